@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sim.api import run, run_launches, run_scenario, same_as, shared, tensor_map, uninitialized
-    from sim.errors import InputError, SimrunError, Unsupported
-    from sim.findings import Finding, Kind
+    from sim.common.errors import InputError, SimrunError, Unsupported
+    from sim.common.findings import Finding, Kind
     from sim.report.junit import write_junit
     from sim.report.result import Result, Status
     from sim.report.sarif import write_sarif
@@ -38,8 +38,8 @@ __all__ = [
     "write_sarif",
 ]
 _HOMES = (
-    "sim.errors",
-    "sim.findings",
+    "sim.common.errors",
+    "sim.common.findings",
     "sim.report.result",
     "sim.scenario.suppressions",
     "sim.report.junit",

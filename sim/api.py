@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from sim.errors import InputError
+from sim.common.errors import InputError
 from sim.program.launch import Alias, Argument, Buffer, Scalar, SharedBytes, Struct, TensorMap
 from sim.report.result import Result
-from sim.runs import Settings, planned_runs, run_planned, run_request
+from sim.runs.requests import Settings, planned_runs, run_planned, run_request
 from sim.scenario.document import suggestion
 from sim.scenario.reader import LAUNCH_KEYS
 from sim.scenario.request import MOST_LAUNCHES, Request
@@ -203,7 +203,7 @@ def run_scenario(
     plan = planned_runs(Path(path), variant, target)
     if scheduler is None:
         return [run_planned(run, settings) for run in plan]
-    from sim.cluster import connected, results_from
+    from sim.runs.dask import connected, results_from
 
     with connected(scheduler) as client:
         return list(results_from(client, plan, settings))

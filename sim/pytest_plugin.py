@@ -13,7 +13,7 @@ import pytest
 
 if TYPE_CHECKING:
     from sim.report.result import Result
-    from sim.runs import Planned, Settings
+    from sim.runs.requests import Planned, Settings
 
 LARGEST_SNIFFED = 1 << 20
 # An `ir` key that names compiler output is what tells a scenario from any other YAML file.
@@ -55,7 +55,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def _settings(config: pytest.Config) -> Settings:
-    from sim.runs import Settings
+    from sim.runs.requests import Settings
 
     return Settings(
         strict=config.getoption("simrun_strict"),
@@ -73,8 +73,8 @@ def pytest_runtestloop(session: pytest.Session) -> None:
     config, tests = session.config, [item for item in session.items if isinstance(item, ScenarioRun)]
     if (address := config.getoption("simrun_scheduler")) is None or not tests or config.option.collectonly:
         return
-    from sim.cluster import connected, send
-    from sim.errors import InputError
+    from sim.common.errors import InputError
+    from sim.runs.dask import connected, send
 
     config.add_cleanup((stack := ExitStack()).close)
     try:
@@ -105,7 +105,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
 class ScenarioFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
-        from sim.runs import planned_runs
+        from sim.runs.requests import planned_runs
 
         for run in planned_runs(self.path):
             yield ScenarioRun.from_parent(self, name=getattr(run, "name", None) or self.path.stem, run=run)
@@ -117,7 +117,7 @@ class ScenarioRun(pytest.Item):
         self.run = run
 
     def runtest(self) -> None:
-        from sim.runs import run_planned
+        from sim.runs.requests import run_planned
 
         if SENT in self.stash:
             result = self.stash[SENT]()

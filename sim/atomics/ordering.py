@@ -14,7 +14,7 @@ from __future__ import annotations
 from sim.atomics.clocks import clock_of_lanes, join, unknown_lanes
 from sim.native.functions import native, native_inline
 from sim.native.primitives import bits, compare_bytes, copy_bytes, fill_bytes
-from sim.state.codes import GROUP_MASK, GROUP_SHIFT, STREAM_SHIFT, TO_PROXY, Order, Planes, Scope, Stream
+from sim.state.codes import GROUP_MASK, GROUP_SHIFT, QUEUE_SHIFT, TO_PROXY, Order, Planes, Queue, Scope
 from sim.state.heap import allocate_for_clocks, deallocate
 from sim.state.structs import KNOWLEDGE_BYTES, VIEW_BYTES, Gate, Knowledge, Machine, View, Wave
 
@@ -182,7 +182,7 @@ def retire_lds_loads(wave: Wave, time: int) -> None:
     time = min(time, wave.lds_loads_issued)
     if time > wave.lds_loads_retired:
         wave.lds_loads_retired = time
-        complete(wave, wave.present, wave.actor | Stream.LOAD_TO_LDS << STREAM_SHIFT, -1, time)
+        complete(wave, wave.present, wave.actor | Queue.LOAD_TO_LDS << QUEUE_SHIFT, -1, time)
 
 
 @native

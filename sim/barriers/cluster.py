@@ -10,19 +10,19 @@ from sim.atomics.ordering import acquire_fence, learn, merge_classes, publish, p
 from sim.barriers.exits import AwaitedExits
 from sim.barriers.mbarrier import release_late_inits
 from sim.barriers.moments import Moment, now
-from sim.findings import Kind
-from sim.host.call import Call
-from sim.host.device import Device
-from sim.host.trace import Phase
+from sim.common.findings import Kind
+from sim.handlers.call import Call
+from sim.handlers.running import Running
+from sim.handlers.trace import Phase
 from sim.native.primitives import copy_bytes
 from sim.state.codes import Planes, Scope
 from sim.state.structs import View, Wave
 
 
 class ClusterBarrier:
-    def __init__(self, device: Device) -> None:
-        self.device = device
-        self._open, self._closed = device.new_view(), device.new_view()
+    def __init__(self, running: Running) -> None:
+        self.running = running
+        self._open, self._closed = running.new_view(), running.new_view()
         self._waves: list[Wave] = []
         self._first_group = self._uses = self._threads = 0
         self._arrived: dict[int, int] = {}  # lanes by wave, in the open use
@@ -32,8 +32,8 @@ class ClusterBarrier:
 
     @staticmethod
     def of(call: Call) -> ClusterBarrier:
-        cluster, launch = call.wave.group.cluster, call.device.launch
-        barrier = call.device.state(ClusterBarrier, cluster.index)
+        cluster, launch = call.wave.group.cluster, call.running.launch
+        barrier = call.running.state(ClusterBarrier, cluster.index)
         if not barrier._waves:
             groups = [cluster[rank] for rank in range(launch.cluster_size)]
             barrier._waves = [group.waves[index] for group in groups for index in range(launch.waves)]
@@ -41,8 +41,8 @@ class ClusterBarrier:
         return barrier
 
     def close(self) -> None:
-        self.device.free(self._open)
-        self.device.free(self._closed)
+        self.running.free(self._open)
+        self.running.free(self._closed)
 
     def _phase(self, number: int) -> Phase:
         return Phase(("cluster", self._first_group), number, "cluster barrier", "cluster")
@@ -64,7 +64,7 @@ class ClusterBarrier:
             release_late_inits(call)
             publish_released(call.wave, call.lanes, Scope.CLUSTER, self._open, Planes.ALL)
         call.trace.arrive(self._phase(self._uses))
-        if self._threads == self.device.launch.threads * self.device.launch.cluster_size:
+        if self._threads == self.running.launch.threads * self.running.launch.cluster_size:
             self._complete_if_full()
 
     def wait(self, call: Call) -> None:
@@ -74,7 +74,7 @@ class ClusterBarrier:
         if early := call.lanes & ~passed:
             self._waiters.append((call, early))
             call.block(self._describe, early)
-            self.device.state(AwaitedExits).recounts[self._complete_if_full] = None
+            self.running.state(AwaitedExits).recounts[self._complete_if_full] = None
 
     def _missing(self) -> int:
         return sum((wave.live & ~self._arrived.get(wave.actor, 0)).bit_count() for wave in self._waves)
@@ -93,7 +93,7 @@ class ClusterBarrier:
     def _complete_if_full(self) -> bool:
         if self._missing():
             return False
-        self.device.state(AwaitedExits).recounts.pop(self._complete_if_full, None)
+        self.running.state(AwaitedExits).recounts.pop(self._complete_if_full, None)
         copy_bytes(self._closed.address, self._open.address, View.SIZE)
         waiters, self._passed = self._waiters, self._arrived
         self._waiters, self._arrived, self._waits = [], {}, []

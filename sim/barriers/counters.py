@@ -4,7 +4,7 @@ A counter counts a wave's instructions of one kind, and a wait for N retires all
 in the IR is one instruction. A wait is a workgroup release of what it retires. LDS has no cache, so there the
 next barrier needs no acquire fence; nor does it for global memory before gfx10, where a workgroup shares one.
 
-Where loads and stores have separate counters, a wait for loads releases them as `Stream.RETURNING`, which the
+Where loads and stores have separate counters, a wait for loads releases them as `Queue.RETURNING`, which the
 race check accepts for everything but a store. Scalar loads return out of order, so they never help a wait retire
 an LDS access, and are not counted.
 """
@@ -25,15 +25,15 @@ from sim.atomics.ordering import (
     release_view,
     retire_lds_loads,
 )
-from sim.host.call import Call
-from sim.host.device import Device
-from sim.host.memory import stream_actor
+from sim.handlers.call import Call
+from sim.handlers.memory import queue_actor
+from sim.handlers.running import Running
 from sim.native.structs import I64s
-from sim.state.codes import Planes, Scope, Stream
+from sim.state.codes import Planes, Queue, Scope
 from sim.state.structs import ISSUES_KEPT, Wave
 
-VMCNT_STREAMS = (Stream.LOAD_TO_LDS, Stream.MARKED_COPY)
-MARKED_STREAMS = (Stream.MARKED_COPY, Stream.ASYNC_COPY, Stream.TENSOR_COPY)
+VMCNT_QUEUES = (Queue.LOAD_TO_LDS, Queue.MARKED_COPY)
+MARKED_QUEUES = (Queue.MARKED_COPY, Queue.ASYNC_COPY, Queue.TENSOR_COPY)
 
 
 class Counter(Enum):
@@ -46,10 +46,10 @@ class Counter(Enum):
     MARKS = auto()  # not in the hardware: the groups that `asyncmark` closes
 
 
-QUEUED_STREAMS = {
-    Counter.ASYNC: (Stream.ASYNC_COPY,),
-    Counter.TENSOR: (Stream.TENSOR_COPY,),
-    Counter.MARKS: MARKED_STREAMS,
+COUNTED_QUEUES = {
+    Counter.ASYNC: (Queue.ASYNC_COPY,),
+    Counter.TENSOR: (Queue.TENSOR_COPY,),
+    Counter.MARKS: MARKED_QUEUES,
 }
 
 
@@ -58,32 +58,32 @@ class InFlight:
 
     def __init__(self) -> None:
         self.queues: defaultdict[Counter, deque[int]] = defaultdict(deque)  # the time of each instruction
-        self.streams: set[Stream] = set()  # those that it has ever used
+        self.used: set[Queue] = set()  # those that it has ever used
 
 
-def _waves(device: Device) -> defaultdict[int, InFlight]:
+def _waves(running: Running) -> defaultdict[int, InFlight]:
     return defaultdict(InFlight)
 
 
 def in_flight(call: Call) -> InFlight:
-    return call.device.state(_waves, call.group)[call.wave.actor]
+    return call.running.state(_waves, call.group)[call.wave.actor]
 
 
-def count_copy(call: Call, stream: Stream) -> None:
+def count_copy(call: Call, queue: Queue) -> None:
     """The call has just made the accesses of one copy."""
-    wave, now, state = call.wave, call.device.machine.time, in_flight(call)
-    state.streams.add(stream)
-    if stream not in VMCNT_STREAMS:
-        state.queues[Counter.ASYNC if stream == Stream.ASYNC_COPY else Counter.TENSOR].append(now)
+    wave, now, state = call.wave, call.running.machine.time, in_flight(call)
+    state.used.add(queue)
+    if queue not in VMCNT_QUEUES:
+        state.queues[Counter.ASYNC if queue == Queue.ASYNC_COPY else Counter.TENSOR].append(now)
         return
     wave.memory_times[wave.memory_issues % ISSUES_KEPT] = now << 1
     wave.memory_issues += 1
-    if stream == Stream.LOAD_TO_LDS:
+    if queue == Queue.LOAD_TO_LDS:
         wave.lds_loads_issued = now
 
 
 def mark(call: Call) -> None:
-    in_flight(call).queues[Counter.MARKS].append(call.device.machine.time)
+    in_flight(call).queues[Counter.MARKS].append(call.running.machine.time)
 
 
 def _issues(ring: I64s, count: int) -> list[int]:
@@ -111,8 +111,8 @@ class _Release:
     """Passes on what one wait retires, in the planes that the wait orders."""
 
     def __init__(self, call: Call, planes: int) -> None:
-        self.call, self.wave, self.machine, self.planes = call, call.wave, call.device.machine, planes
-        one_cache = call.device.launch.target.generation < 10
+        self.call, self.wave, self.machine, self.planes = call, call.wave, call.running.machine, planes
+        one_cache = call.running.launch.target.generation < 10
         self.direct = planes if one_cache else planes & Planes.ALL_SHARED.value
 
     def accesses(self, actor: int, time: int, planes: int, with_known: bool = False) -> None:
@@ -125,17 +125,17 @@ class _Release:
         observe(wave, self.call.lanes, Scope.WAVE, retired, planes)
         join_views(self.machine, wave.carried, retired, planes & self.direct)
 
-    def copies(self, state: InFlight, streams: tuple[Stream, ...], time: int) -> None:
+    def copies(self, state: InFlight, queues: tuple[Queue, ...], time: int) -> None:
         """A copy that has retired is done for its whole wave."""
-        for stream in streams:
-            if time and stream in state.streams:
-                actor = stream_actor(self.call, stream)
-                if stream == Stream.LOAD_TO_LDS:
+        for queue in queues:
+            if time and queue in state.used:
+                actor = queue_actor(self.call, queue)
+                if queue == Queue.LOAD_TO_LDS:
                     retire_lds_loads(self.wave, time)
                 else:
                     complete(self.wave, self.wave.present, actor, -1, time)
                 self.accesses(actor, time, Planes.ALL.value)
-                self.call.trace.drain(stream, time)
+                self.call.trace.drain(queue, time)
 
 
 def wait(counts: Mapping[Counter, int], planes: int, call: Call) -> None:
@@ -147,13 +147,13 @@ def wait(counts: Mapping[Counter, int], planes: int, call: Call) -> None:
             )
             continue
         state = in_flight(call)
-        if counter in QUEUED_STREAMS:
+        if counter in COUNTED_QUEUES:
             queue = state.queues[counter]
             retired = [queue.popleft() for _ in range(len(queue) - left)]
-            release.copies(state, QUEUED_STREAMS[counter], max(retired, default=0))
+            release.copies(state, COUNTED_QUEUES[counter], max(retired, default=0))
             continue
         time = _retired_until(wave, counter, left)
         if counter != Counter.STORES:
-            release.copies(state, VMCNT_STREAMS, time)
-        actor = stream_actor(call, Stream.RETURNING) if counter == Counter.LOADS else wave.actor
+            release.copies(state, VMCNT_QUEUES, time)
+        actor = queue_actor(call, Queue.RETURNING) if counter == Counter.LOADS else wave.actor
         release.accesses(actor, time, Planes.ALL_GLOBAL.value, time == wave.machine.time)

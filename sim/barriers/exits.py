@@ -7,15 +7,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from sim.host.device import Device
+from sim.handlers.running import Running
 
 Recount = Callable[[], bool]  # completes a barrier if it can, and says whether it did
 
 
 class AwaitedExits:
-    def __init__(self, device: Device) -> None:
+    def __init__(self, running: Running) -> None:
         self.recounts: dict[Recount, None] = {}  # of the barriers that are in use
-        device.when_idle.insert(0, self._recount)
+        running.when_idle.insert(0, self._recount)
 
     def _recount(self) -> bool:
         return any(recount() for recount in list(self.recounts))

@@ -15,12 +15,12 @@ import numpy as np
 
 from sim.atomics.locations import publication
 from sim.atomics.ordering import add_accesses, join_views, publish, publish_released
-from sim.host.call import Call
-from sim.host.device import Device
-from sim.host.memory import Accessor, locate, read, stream_actor
-from sim.host.trace import Phase
+from sim.handlers.call import Call
+from sim.handlers.memory import Accessor, locate, queue_actor, read
+from sim.handlers.running import Running
+from sim.handlers.trace import Phase
 from sim.memory.tags import use_tag
-from sim.state.codes import SHARED_APERTURE, Access, Planes, Scope, Space, Stream, Use
+from sim.state.codes import SHARED_APERTURE, Access, Planes, Queue, Scope, Space, Use
 from sim.state.structs import Region, View
 
 PENDING_BITS = 29
@@ -34,18 +34,18 @@ class _Word:
 
 
 class _Words:
-    def __init__(self, device: Device) -> None:
-        self.device = device
+    def __init__(self, running: Running) -> None:
+        self.running = running
         self.by_offset: dict[int, _Word] = {}
 
     def at(self, offset: int) -> _Word:
         if offset not in self.by_offset:
-            self.by_offset[offset] = _Word(self.device.new_view())
+            self.by_offset[offset] = _Word(self.running.new_view())
         return self.by_offset[offset]
 
     def close(self) -> None:
         for word in self.by_offset.values():
-            self.device.free(word.released)
+            self.running.free(word.released)
 
 
 def _after_arrival(state: int, count: int) -> tuple[int, bool]:
@@ -55,41 +55,41 @@ def _after_arrival(state: int, count: int) -> tuple[int, bool]:
     return state >> 32 << 32 | state - (1 << PENDING_BITS) & PHASE | state >> 32 & RELOAD, True
 
 
-def _touch(call: Call, lanes: Sequence[int], offset: int, stream: Stream) -> Region | None:
+def _touch(call: Call, lanes: Sequence[int], offset: int, queue: Queue) -> Region | None:
     found = locate(call, np.full(len(lanes), SHARED_APERTURE + offset), 8, Space.SHARED, lanes[0], 8)
     if not found:
         return None
     mask = sum(1 << lane for lane in lanes)
-    who = Accessor(stream_actor(call, stream), -1, Access.STRONG, Scope.WORKGROUP, lanes=mask)
+    who = Accessor(queue_actor(call, queue), -1, Access.STRONG, Scope.WORKGROUP, lanes=mask)
     tags = read(call, who, *found, 8).tags
     if tags is not None and tags.any():
         use_tag(call.wave, lanes[0], call.site.index, int(tags.max()), Use.OPERAND)
     return found[0]
 
 
-def _release(call: Call, word: _Word, offset: int, lanes: int, stream: Stream) -> None:
-    machine, wave = call.device.machine, call.wave
+def _release(call: Call, word: _Word, offset: int, lanes: int, queue: Queue) -> None:
+    machine, wave = call.running.machine, call.wave
     publish(wave, lanes, word.released, Planes.ALL_SHARED)
     publish_released(wave, lanes, Scope.WORKGROUP, word.released, Planes.ALL)
     phase = Phase((call.group, offset), word.completed, f"LDS barrier at {offset}", "mbarrier")
-    if stream == Stream.THREAD:
+    if queue == Queue.THREAD:
         call.trace.arrive(phase)
     else:
-        add_accesses(machine, word.released, stream_actor(call, stream), -1, machine.time, Planes.GENERIC)
-        call.trace.signal(phase, stream)
+        add_accesses(machine, word.released, queue_actor(call, queue), -1, machine.time, Planes.GENERIC)
+        call.trace.signal(phase, queue)
 
 
-def arrive(call: Call, offset: int, counts: dict[int, int], stream: Stream = Stream.THREAD) -> list[int]:
+def arrive(call: Call, offset: int, counts: dict[int, int], queue: Queue = Queue.THREAD) -> list[int]:
     """Lanes arrive in turn, each for its count, and find what is returned.
 
-    On another stream than the thread's, they arrive once the wave's copies on that stream are done.
+    On another queue than the thread's, they arrive once the wave's copies on that queue are done.
     """
     lanes = list(counts)
-    region = _touch(call, lanes, offset, stream)
+    region = _touch(call, lanes, offset, queue)
     if not region:
         return [0] * len(lanes)
     word, place = (
-        call.device.state(_Words, call.group).at(offset),
+        call.running.state(_Words, call.group).at(offset),
         region.data.view(offset + 8)[offset:].view("u8"),
     )
     state, found, arrived = int(place[0]), [], 0
@@ -98,12 +98,12 @@ def arrive(call: Call, offset: int, counts: dict[int, int], stream: Stream = Str
         state, completes = _after_arrival(state, count)
         arrived |= 1 << lane
         if completes or lane == lanes[-1]:
-            _release(call, word, offset, arrived, stream)
+            _release(call, word, offset, arrived, queue)
             arrived = 0
         if completes:
             word.completed += 1
             offered = publication(call.wave, region, offset, Scope.WORKGROUP).offered
-            join_views(call.device.machine, offered, word.released, Planes.ALL)
+            join_views(call.running.machine, offered, word.released, Planes.ALL)
     place[0] = state
-    call.device.changed()
+    call.running.changed()
     return found

@@ -12,10 +12,10 @@ from sim.atomics.clocks import unknown_lanes
 from sim.atomics.ordering import publish_known
 from sim.barriers.mbarrier import Barriers, MBarrier
 from sim.barriers.moments import Moment, now
-from sim.findings import Kind
-from sim.host.call import Call
-from sim.host.device import Device, Step, group_of
-from sim.host.landings import Landings
+from sim.common.findings import Kind
+from sim.handlers.call import Call
+from sim.handlers.landings import Landings
+from sim.handlers.running import Running, Step, group_of
 from sim.memory.history import FIRST_NODE, Link
 from sim.native.primitives import lowest
 from sim.program.blocks import Site
@@ -25,7 +25,7 @@ FIRST_VISITS = 256  # to each block, which the early ones are among
 
 
 class _Lifetime:
-    def __init__(self, device: Device) -> None:
+    def __init__(self, running: Running) -> None:
         self.exited = 0  # threads
         self.outbound: dict[tuple[int, int], Moment] = {}  # the last copy of each actor and lane
         self.met: dict[int, int] = {}  # by wave, the lanes that have passed the cluster barrier
@@ -33,24 +33,24 @@ class _Lifetime:
 
 def copy_leaves(call: Call, lane: int, actor: int) -> None:
     """A lane has issued a copy from its block's shared memory to another block's."""
-    call.device.state(_Lifetime, call.group).outbound[actor, lane] = now(call, 1 << lane)._replace(
+    call.running.state(_Lifetime, call.group).outbound[actor, lane] = now(call, 1 << lane)._replace(
         actor=actor
     )
 
 
 def note_early_visits(sites: Sequence[Site], call: Call) -> None:
     """The lanes wait at the cluster barrier. Until they first do, nothing shows that the others have started."""
-    device, actor = call.device, call.wave.actor
-    met = device.state(_Lifetime, call.group).met
+    running, actor = call.running, call.wave.actor
+    met = running.state(_Lifetime, call.group).met
     lanes = call.lanes & ~met.get(actor, 0)
     met[actor] = met.get(actor, 0) | lanes
-    for rank in range(device.launch.cluster_size if lanes else 0):
+    for rank in range(running.launch.cluster_size if lanes else 0):
         visitors = call.wave.group.cluster[rank].visitors
         for visit in (visitors.events[index] for index in range(min(visitors.count, FIRST_VISITS))):
             if visit.actor == actor and visit.lanes & lanes:
                 message = f"the shared memory of rank {rank} is used when that block may not have started"
                 step = Step(sites[visit.site], actor | lowest(visit.lanes & lanes), "access")
-                note = device.report(Kind.INVALID_ACCESS, message, [step], note=True, rule="start")
+                note = running.report(Kind.INVALID_ACCESS, message, [step], note=True, rule="start")
                 note.help = "put a cluster barrier before the first remote access"
 
 
@@ -69,26 +69,26 @@ def _loads(sites: Sequence[Site], barrier: MBarrier) -> Iterator[Step]:
 def note_loads(sites: Sequence[Site], barrier: MBarrier) -> None:
     for load in _loads(sites, barrier) if barrier.is_live else ():
         message = f"{barrier.name} is read as ordinary memory, but its bits are opaque"
-        barrier.device.report(Kind.BARRIER_MISUSE, message, [load], note=True, rule="load")
+        barrier.running.report(Kind.BARRIER_MISUSE, message, [load], note=True, rule="load")
 
 
 def note_at_exit(sites: Sequence[Site], call: Call) -> None:
-    device, farewell = call.device, call.wave.group.farewell
-    lifetime = device.state(_Lifetime, call.group)
+    running, farewell = call.running, call.wave.group.farewell
+    lifetime = running.state(_Lifetime, call.group)
     lifetime.exited += call.lanes.bit_count()
     publish_known(call.wave, call.lanes, farewell, Planes.SHARED)
-    if lifetime.exited < device.launch.threads:
+    if lifetime.exited < running.launch.threads:
         return
-    device.state(Landings).land_all()
+    running.state(Landings).land_all()
 
     def expect(use: Moment, what: str) -> None:
-        if unknown_lanes(device.machine, farewell.clocks[0], use.actor, use.lanes, use.time):
+        if unknown_lanes(running.machine, farewell.clocks[0], use.actor, use.lanes, use.time):
             message = f"a block exits, and nothing shows that this has {what} by then"
-            device.report(Kind.INVALID_ACCESS, message, [use.step], note=True, rule="exit")
+            running.report(Kind.INVALID_ACCESS, message, [use.step], note=True, rule="exit")
 
     for copy in lifetime.outbound.values():
         expect(copy, "read its shared memory")
-    for barrier in device.state(Barriers, call.group).at.values():
+    for barrier in running.state(Barriers, call.group).at.values():
         note_loads(sites, barrier)
         for use in barrier.unseen_uses():
             if group_of(use.issuer) != call.group or use.actor != use.issuer:

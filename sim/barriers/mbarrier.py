@@ -29,26 +29,26 @@ from sim.atomics.ordering import (
 )
 from sim.barriers.moments import Moment, now
 from sim.barriers.warpgroup import release_awaited_groups
-from sim.findings import Kind
-from sim.host.call import Call
-from sim.host.device import Device
-from sim.host.landings import Landings
-from sim.host.memory import Accessor, Bytes, shared_object_at, stream_actor, write
-from sim.host.trace import Phase, Work
-from sim.ir.source import demangled
+from sim.common.findings import Kind
+from sim.common.locations import demangled
+from sim.handlers.call import Call
+from sim.handlers.landings import Landings
+from sim.handlers.memory import Accessor, Bytes, queue_actor, shared_object_at, write
+from sim.handlers.running import Running
+from sim.handlers.trace import Phase, Work
 from sim.native.primitives import bits, copy_bytes, lowest
 from sim.native.structs import I64s
 from sim.state.codes import (
     GROUP_SHIFT,
+    QUEUE_SHIFT,
     RANK_SHIFT,
     SHARED_APERTURE,
     SLOT_SHIFT,
-    STREAM_SHIFT,
     TO_STRICT,
     Order,
     Planes,
+    Queue,
     Scope,
-    Stream,
 )
 from sim.state.structs import Gate, Group, View
 
@@ -78,8 +78,8 @@ class Arrival:
 
 
 class MBarrier:
-    def __init__(self, device: Device, owner: Group, offset: int) -> None:
-        self.device, self.owner, self.group, self.offset = device, owner, owner.index, offset
+    def __init__(self, running: Running, owner: Group, offset: int) -> None:
+        self.running, self.owner, self.group, self.offset = running, owner, owner.index, offset
         self.phase = self.expected = self.pending = self.bytes_to_come = 0
         self.seen = 0  # how many phases some wait has seen the end of
         self.failed_polls = 0
@@ -91,17 +91,17 @@ class MBarrier:
         self._after_init: dict[int, int] = {}  # by wave, the lanes that are known to come after the init
         self._phase_with_bytes = -1  # the last that waited for any
         # `direct` is for every waiter. `released` came from other blocks, and needs a wait of cluster scope.
-        self._open, self._closed = device.new_gate(), device.new_gate()
+        self._open, self._closed = running.new_gate(), running.new_gate()
 
     def close(self) -> None:
-        self.device.free(self._open)
-        self.device.free(self._closed)
+        self.running.free(self._open)
+        self.running.free(self._closed)
 
     @functools.cached_property
     def name(self) -> str:
-        holder = shared_object_at(self.device, self.offset)
+        holder = shared_object_at(self.running, self.offset)
         place = f"{demangled(holder.name)} + {self.offset - holder.offset}" if holder else hex(self.offset)
-        ranks = self.device.launch.cluster_size
+        ranks = self.running.launch.cluster_size
         return f"the mbarrier at {place}" + (f" of rank {self.group % ranks}" if ranks > 1 else "")
 
     @property
@@ -122,10 +122,10 @@ class MBarrier:
     def misuse(self, use: Moment, rule: str, *earlier: Moment, note: bool = False, why: str = "") -> None:
         steps = [moment.step for moment in (*earlier, use)]
         message = f"{self.name} {rule}" + (f": {why}" if why else "")
-        self.device.report(Kind.BARRIER_MISUSE, message, steps, note=note, rule=rule)
+        self.running.report(Kind.BARRIER_MISUSE, message, steps, note=note, rule=rule)
 
     def init(self, call: Call, lanes: int, count: int, most: int) -> None:
-        self.device.state(Landings).land_all()
+        self.running.state(Landings).land_all()
         was_live, lane = self.is_live, lowest(lanes)
         mark = Bytes(np.array([[MARK]], np.int64).view(np.uint8))
         write(call, Accessor(call.wave.actor, lane), self.owner.shared, np.array([self.offset]), mark)
@@ -139,11 +139,11 @@ class MBarrier:
         self.started, self.ended, self._phase_with_bytes = use, None, -1
         self._after_init, self.uses = {use.actor: lanes}, {}
         self.close()
-        self._open, self._closed = self.device.new_gate(), self.device.new_gate()
+        self._open, self._closed = self.running.new_gate(), self.running.new_gate()
         self._wake()
 
     def inval(self, call: Call, lanes: int) -> None:
-        self.device.state(Landings).land_all()
+        self.running.state(Landings).land_all()
         use = now(call, lanes)
         if self.admits(call, use):
             for earlier in self.unseen_uses():
@@ -172,7 +172,7 @@ class MBarrier:
         return False
 
     def _check_order(self, call: Call, use: Moment, init: Moment, lanes: int) -> None:
-        early, fenced = init.unknown_to(call.wave, lanes), init.on(Stream.BARRIER_INIT)
+        early, fenced = init.unknown_to(call.wave, lanes), init.on(Queue.BARRIER_INIT)
         if early and fenced.unknown_to(call.wave, early):
             why = "no barrier or fence.mbarrier_init orders the init first"
             self.misuse(use, "may be used before its mbarrier.init", init, why=why)
@@ -185,7 +185,7 @@ class MBarrier:
         if not self.admits(call, use):
             return [0] * threads
         if arrival.count * threads > self.pending or arrival.expect * threads > MOST:
-            self.device.state(Landings).land_all()
+            self.running.state(Landings).land_all()
         together = 0 < arrival.count * threads <= self.pending and not arrival.no_complete
         tokens = []
         for party in [lanes] if together else [1 << lane for lane in bits(lanes)]:
@@ -218,7 +218,7 @@ class MBarrier:
         if call.trace and self.phase:
             call.trace.wait(self.traced(self.phase - 1))
         sources = [(self._closed.direct, ALL_PLANES)]
-        if self.device.launch.cluster_size > 1:
+        if self.running.launch.cluster_size > 1:
             wide = semantics.scope >= Scope.CLUSTER
             sources.append((self._closed.released, ALL_PLANES if wide else LENIENT_PLANES))
         for view, planes in sources:
@@ -247,7 +247,7 @@ class MBarrier:
             if arrival.drop and self.expected < 1:
                 self.misuse(use, "has all of its expected arrivals dropped")
             self.uses[use.actor] = use, self.phase
-            self.device.changed()
+            self.running.changed()
             return True
         return False
 
@@ -277,9 +277,9 @@ class MBarrier:
 
     def copy_actor(self, call: Call) -> int:
         """The actor for the calling wave's copies that complete here. They land in order, so one will do."""
-        slots = self.device.state(Barriers, call.group).copy_slots
+        slots = self.running.state(Barriers, call.group).copy_slots
         slot = slots.setdefault((call.wave.actor, self.group, self.offset), len(slots))
-        return Stream.SINGLE << STREAM_SHIFT | call.group << GROUP_SHIFT | slot << SLOT_SHIFT
+        return Queue.SINGLE << QUEUE_SHIFT | call.group << GROUP_SHIFT | slot << SLOT_SHIFT
 
     def signal_later(
         self,
@@ -287,17 +287,17 @@ class MBarrier:
         lanes: int,
         actor: int,
         arrival: Arrival,
-        after: Work | Stream,
+        after: Work | Queue,
         view: View | None = None,
     ) -> None:
         """Arrive for each lane, when what these lanes of `actor` have issued so far is done.
 
         That releases those operations, and also `view`, which is copied. `after` is for the trace.
         """
-        device, machine, issue = self.device, self.device.machine, now(call, lanes)
+        running, machine, issue = self.running, self.running.machine, now(call, lanes)
         if not self.admits(call, issue):
             return
-        use, carried = Moment(issue.site, issue.issuer, actor, lanes, issue.time), device.new_view()
+        use, carried = Moment(issue.site, issue.issuer, actor, lanes, issue.time), running.new_view()
         if view:
             copy_bytes(carried.address, view.address, View.SIZE)
         add_accesses(machine, carried, actor, lanes, use.time, GENERIC_PLANES)
@@ -314,18 +314,18 @@ class MBarrier:
                 if self._count(use, arrival, size):
                     join_views(machine, self._open.direct, carried, ALL_PLANES)
                     self._end_phase_if_due()
-            device.free(carried)
+            running.free(carried)
             if call.trace:
                 call.trace.signal(self.traced(phase), after)
             return self.phase != phase
 
-        device.state(Landings).add(land)
+        running.state(Landings).add(land)
 
 
 class Barriers:
     """A workgroup's mbarriers."""
 
-    def __init__(self, device: Device) -> None:
+    def __init__(self, running: Running) -> None:
         self.at: dict[int, MBarrier] = {}
         self.fenced: dict[int, int] = {}  # by wave, the lanes that ran `fence.mbarrier_init` after some init
         self.copy_slots: dict[tuple[int, int, int], int] = {}
@@ -346,7 +346,7 @@ def in_rank(address: int, rank: int) -> int:
 
 def ranks_in(call: Call, mask: int, lane: int) -> list[int]:
     """The ranks that a multicast mask names, less those that the cluster lacks, which are reported."""
-    size = call.device.launch.cluster_size
+    size = call.running.launch.cluster_size
     if mask >> size:
         message = f"the multicast mask {mask:#x} names rank {mask.bit_length() - 1} in a cluster of {size}"
         call.report(Kind.BARRIER_MISUSE, message, lane=lane, rule="rank")
@@ -355,14 +355,14 @@ def ranks_in(call: Call, mask: int, lane: int) -> list[int]:
 
 def mbarrier_at(call: Call, address: int, lanes: int, may_be_remote: bool = True) -> MBarrier | None:
     """The object at a flat address, initialised or not. If there can be none, this reports why."""
-    device, rank, offset = call.device, rank_of(address), address & OFFSET_MASK
-    if not 0 <= rank < device.launch.cluster_size or offset + 8 > device.memory.shared_bytes or offset % 8:
+    running, rank, offset = call.running, rank_of(address), address & OFFSET_MASK
+    if not 0 <= rank < running.launch.cluster_size or offset + 8 > running.memory.shared_bytes or offset % 8:
         message = f"an mbarrier must be 8 aligned bytes of shared memory, and {address:#x} is not"
         call.report(Kind.INVALID_ACCESS, message, lane=lowest(lanes))
         return None
     owner = call.wave.group.cluster[rank]
-    barriers = device.state(Barriers, owner.index).at
-    barrier = barriers.get(offset) or barriers.setdefault(offset, MBarrier(device, owner, offset))
+    barriers = running.state(Barriers, owner.index).at
+    barrier = barriers.get(offset) or barriers.setdefault(offset, MBarrier(running, owner, offset))
     if barrier.group == call.group:
         return barrier
     if not may_be_remote:
@@ -377,18 +377,18 @@ def mbarrier_at(call: Call, address: int, lanes: int, may_be_remote: bool = True
 def release_inits(call: Call) -> None:
     """`fence.mbarrier_init`: a release at cluster scope of nothing but the lanes' own inits."""
     _release_inits(call, call.lanes, GENERIC_PLANES)
-    if (barriers := call.device.state(Barriers, call.group)).at:
+    if (barriers := call.running.state(Barriers, call.group)).at:
         barriers.fenced[call.wave.actor] = barriers.fenced.get(call.wave.actor, 0) | call.lanes
 
 
 def release_late_inits(call: Call) -> None:
     """CUTLASS makes one more mbarrier between the fence for the others and a relaxed cluster barrier."""
-    if lanes := call.device.state(Barriers, call.group).fenced.pop(call.wave.actor, 0) & call.lanes:
+    if lanes := call.running.state(Barriers, call.group).fenced.pop(call.wave.actor, 0) & call.lanes:
         _release_inits(call, lanes, int(Planes.LENIENT))
 
 
 def _release_inits(call: Call, lanes: int, planes: int) -> None:
-    machine = call.device.machine
-    inits, actor = empty_view(machine), stream_actor(call, Stream.BARRIER_INIT)
+    machine = call.running.machine
+    inits, actor = empty_view(machine), queue_actor(call, Queue.BARRIER_INIT)
     add_accesses(machine, inits, actor, lanes, machine.time, planes)
     release_view(call.wave, lanes, Scope.CLUSTER, inits, planes)

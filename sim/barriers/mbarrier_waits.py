@@ -13,9 +13,9 @@ from dataclasses import dataclass
 
 from sim.barriers.mbarrier import TOKEN_PHASE, MBarrier, Semantics
 from sim.barriers.moments import now
-from sim.host.call import Call
-from sim.host.device import Device
-from sim.host.landings import Landings
+from sim.handlers.call import Call
+from sim.handlers.landings import Landings
+from sim.handlers.running import Running
 
 FAILURES_UNTIL_LANDING = 8  # a loop that does other work between its tests never lets the machine idle
 FAILURES_UNTIL_BLOCKING = 4096  # nor does one that counts them
@@ -43,7 +43,7 @@ class Wait:
             return
         if not self.succeeds():
             call.output(0, 0, self.lanes)
-            call.device.state(_Patience).fail(self, may_block)
+            call.running.state(_Patience).fail(self, may_block)
 
     def succeeds(self) -> bool:
         call, barrier = self.call, self.barrier
@@ -52,7 +52,7 @@ class Wait:
         barrier.uses[call.wave.actor] = now(call, self.lanes), None
         barrier.acquire(call, self.lanes, self.semantics)
         call.output(0, 1, self.lanes)
-        call.device.waits.pop((call.wave.actor, self.lanes), None)
+        call.running.waits.pop((call.wave.actor, self.lanes), None)
         return True
 
     def _wanted(self) -> int:
@@ -69,7 +69,7 @@ class Wait:
 
     def wake(self) -> bool:
         """A slow waiter looks only later, when the phase that woke it may be gone."""
-        landings = self.call.device.state(Landings)
+        landings = self.call.running.state(Landings)
         if landings.slow_waiters:
             landings.postpone(self._look_late)
         return landings.slow_waiters or self._look()
@@ -81,7 +81,7 @@ class Wait:
 
     def _look(self) -> bool:
         if over := self.succeeds():
-            del self.call.device.state(_Patience).blocked[self]
+            del self.call.running.state(_Patience).blocked[self]
             self.call.resume(self.lanes)
         return over
 
@@ -89,22 +89,22 @@ class Wait:
 class _Patience:
     """Decides whether a wait that fails blocks or returns false."""
 
-    def __init__(self, device: Device) -> None:
-        self.device = device
+    def __init__(self, running: Running) -> None:
+        self.running = running
         self.blocked: dict[Wait, None] = {}
         self._gave_up_at = self._counted_at = -1  # values of the machine's `progress`
         self._failures: Counter[int] = Counter()  # by wave, since anything changed
         self._polling: set[tuple[int, int]] = set()  # the keys of `device.waits` for lanes that spin
-        device.when_idle.append(self._give_up)
+        running.when_idle.append(self._give_up)
 
     def fail(self, wait: Wait, may_block: bool) -> None:
-        device, actor = self.device, wait.call.wave.actor
-        progress = device.machine.progress
+        running, actor = self.running, wait.call.wave.actor
+        progress = running.machine.progress
         if progress != self._counted_at:
             self._counted_at = progress
             self._failures.clear()
             while self._polling:
-                device.waits.pop(self._polling.pop(), None)
+                running.waits.pop(self._polling.pop(), None)
         self._failures[actor] += 1
         if (may_block and progress != self._gave_up_at) or self._failures[actor] > FAILURES_UNTIL_BLOCKING:
             self.blocked[wait] = None
@@ -113,15 +113,15 @@ class _Patience:
             return
         if progress == self._gave_up_at:
             self._polling.add((actor, wait.lanes))
-            device.waits[actor, wait.lanes] = wait.describe
+            running.waits[actor, wait.lanes] = wait.describe
         wait.barrier.failed_polls += 1
         if wait.barrier.failed_polls % FAILURES_UNTIL_LANDING == 0:
-            device.state(Landings).land_next()
+            running.state(Landings).land_next()
 
     def _give_up(self) -> bool:
-        if self._gave_up_at == self.device.machine.progress:
+        if self._gave_up_at == self.running.machine.progress:
             return False
-        self._gave_up_at = self.device.machine.progress
+        self._gave_up_at = self.running.machine.progress
         for wait in self.blocked:
             wait.barrier.waiters.clear()
             wait.call.resume(wait.lanes)

@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 from sim.atomics.clocks import unknown_lanes
 from sim.atomics.ordering import knowledge_of
-from sim.host.call import Call
-from sim.host.device import Step
+from sim.handlers.call import Call
+from sim.handlers.running import Step
 from sim.native.primitives import lowest
 from sim.program.blocks import Site
-from sim.state.codes import STREAM_SHIFT, Stream
+from sim.state.codes import QUEUE_SHIFT, Queue
 from sim.state.structs import Wave
 
 
 class Moment(NamedTuple):
     site: Site
     issuer: int  # the wave
-    actor: int  # the wave, or one of its streams
+    actor: int  # the wave, or one of its queues
     lanes: int
     time: int
 
@@ -25,8 +25,8 @@ class Moment(NamedTuple):
     def step(self) -> Step:
         return Step(self.site, self.issuer | lowest(self.lanes), self.site.name)
 
-    def on(self, stream: Stream) -> Moment:
-        return self._replace(actor=stream << STREAM_SHIFT | self.issuer)
+    def on(self, queue: Queue) -> Moment:
+        return self._replace(actor=queue << QUEUE_SHIFT | self.issuer)
 
     def precedes(self, wave: Wave, lane: int) -> bool:
         """Whether a lane comes after all of this moment's."""
@@ -48,6 +48,6 @@ class Moment(NamedTuple):
 
 def now(call: Call, lanes: int) -> Moment:
     """A new time, so that no earlier release covers it."""
-    machine, actor = call.device.machine, call.wave.actor
+    machine, actor = call.running.machine, call.wave.actor
     machine.time += 1
     return Moment(call.site, actor, actor, lanes, machine.time)

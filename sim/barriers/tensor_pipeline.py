@@ -1,11 +1,11 @@
 """What orders tcgen05 operations (PTX ISA 9.7.16.6, and tcgen05.commit in 9.4).
 
-Loads and stores of tensor memory are accesses by a stream of their warp, which `tcgen05.wait` completes.
-Products, copies and shifts are accesses by the MMA stream of their thread, except that a product reads a shared A
-on a stream of its own. A commit hands both streams to an mbarrier, or only the latter. With them go the thread's own
+Loads and stores of tensor memory are accesses by a queue of their warp, which `tcgen05.wait` completes.
+Products, copies and shifts are accesses by the MMA queue of their thread, except that a product reads a shared A
+on a queue of its own. A commit hands both queues to an mbarrier, or only the latter. With them go the thread's own
 accesses up to its last operation, and all that it has acquired. The ISA promises only what it had acquired by then.
 
-The race check takes any two operations on MMA streams to run in the order of their issue. The ISA promises that
+The race check takes any two operations on MMA queues to run in the order of their issue. The ISA promises that
 only for some pairs, and asks for fences round every handover; both are checked here. Tensor memory shares a
 plane with shared memory, so the fences order that too, which matters only beside relaxed barriers.
 """
@@ -27,12 +27,12 @@ from sim.atomics.ordering import (
 )
 from sim.barriers.mbarrier import Arrival, mbarrier_at
 from sim.barriers.moments import Moment, now
-from sim.findings import Finding, Kind
-from sim.host.call import Call
-from sim.host.device import Device
-from sim.host.memory import Accessor, stream_actor
-from sim.host.tensor_memory import NO_TILE, TensorMemory, Tile
-from sim.state.codes import Access, Planes, Scope, Stream
+from sim.common.findings import Finding, Kind
+from sim.handlers.call import Call
+from sim.handlers.memory import Accessor, queue_actor
+from sim.handlers.running import Running
+from sim.handlers.tensor_memory import NO_TILE, TensorMemory, Tile
+from sim.state.codes import Access, Planes, Queue, Scope
 from sim.state.structs import Group, View
 
 
@@ -45,7 +45,7 @@ class Unit(Enum):
     SHIFT = auto()
 
 
-STREAMS = dict.fromkeys(Unit, Stream.MMA) | {Unit.LOAD: Stream.TENSOR_LOAD, Unit.STORE: Stream.TENSOR_STORE}
+STREAMS = dict.fromkeys(Unit, Queue.MMA) | {Unit.LOAD: Queue.TENSOR_LOAD, Unit.STORE: Queue.TENSOR_STORE}
 PIPELINED_PAIRS = {
     (Unit.COPY, Unit.PRODUCT),
     (Unit.ROW_COPY, Unit.PRODUCT),
@@ -96,27 +96,27 @@ class _Warp:
 class _Pipeline:
     """A workgroup's warps, and each thread's last use of each part of its tensor memory."""
 
-    def __init__(self, device: Device) -> None:
-        self.device = device
+    def __init__(self, running: Running) -> None:
+        self.running = running
         self.warps: dict[int, _Warp] = {}
         self.uses: dict[tuple[int, Operation], _Use] = {}
 
     def close(self) -> None:
         for warp in self.warps.values():
-            self.device.free(warp.fenced)
+            self.running.free(warp.fenced)
 
 
 def _warp(call: Call) -> _Warp:
-    warps, actor = call.device.state(_Pipeline, call.group).warps, call.wave.actor
-    return warps.get(actor) or warps.setdefault(actor, _Warp(call.device.new_view()))
+    warps, actor = call.running.state(_Pipeline, call.group).warps, call.wave.actor
+    return warps.get(actor) or warps.setdefault(actor, _Warp(call.running.new_view()))
 
 
 def issue(call: Call, lane: int, owner: Group, operation: Operation) -> tuple[TensorMemory, Accessor] | None:
     """Check an operation on a workgroup's tensor memory. Unless it is invalid, say who makes its accesses."""
-    tensor = TensorMemory.of(call.device, owner)
+    tensor = TensorMemory.of(call.running, owner)
     if not (tensor.admits(call, lane, operation.reads) and tensor.admits(call, lane, operation.writes)):
         return None
-    uses, key = call.device.state(_Pipeline, owner.index).uses, (call.wave.actor | lane, operation)
+    uses, key = call.running.state(_Pipeline, owner.index).uses, (call.wave.actor | lane, operation)
     use = _Use(operation, now(call, 1 << lane))
     for earlier in uses.values():
         if operation.conflicts_with(earlier.operation) and key not in earlier.checked:
@@ -125,13 +125,13 @@ def issue(call: Call, lane: int, owner: Group, operation: Operation) -> tuple[Te
     warp = _warp(call)
     uses[key] = warp.unfenced[owner.index, key] = use
     warp.last_issues[lane] = use.issue.time
-    stream = STREAMS[operation.unit]
-    return tensor, Accessor(stream_actor(call, stream), lane, Access.PIPELINED * (stream == Stream.MMA))
+    queue = STREAMS[operation.unit]
+    return tensor, Accessor(queue_actor(call, queue), lane, Access.PIPELINED * (queue == Queue.MMA))
 
 
 def forget_columns(call: Call, columns: int) -> None:
     """They have been freed."""
-    pipeline = call.device.state(_Pipeline, call.group)
+    pipeline = call.running.state(_Pipeline, call.group)
     pipeline.uses = {
         key: use
         for key, use in pipeline.uses.items()
@@ -141,20 +141,20 @@ def forget_columns(call: Call, columns: int) -> None:
 
 def _check_pair(call: Call, earlier: _Use, later: _Use) -> None:
     first, second, lanes = earlier.operation, later.operation, later.issue.lanes
-    stream, pipelined = STREAMS[first.unit], second.is_pipelined_after(first)
-    done = earlier.issue.on(stream)
-    own = earlier.issue.issuer == call.wave.actor and (stream != Stream.MMA or earlier.issue.lanes == lanes)
+    queue, pipelined = STREAMS[first.unit], second.is_pipelined_after(first)
+    done = earlier.issue.on(queue)
+    own = earlier.issue.issuer == call.wave.actor and (queue != Queue.MMA or earlier.issue.lanes == lanes)
     if own and pipelined:
         return
     if pipelined or not done.unknown_to(call.wave, lanes):
-        if stream == Stream.MMA and not pipelined:
+        if queue == Queue.MMA and not pipelined:
             _check_fences(call, earlier, later, done)
         elif not own:
             _check_fences(call, earlier, later, earlier.fence)
     elif own and (first.unit, second.unit) == (Unit.LOAD, Unit.STORE):
         _report(call, earlier, later, "no tcgen05.wait::ld separates them", "wait::ld")
         complete(call.wave, call.lanes, done.actor, -1, done.time + 1)
-    elif stream == STREAMS[second.unit] == Stream.MMA and not earlier.issue.unknown_to(call.wave, lanes):
+    elif queue == STREAMS[second.unit] == Queue.MMA and not earlier.issue.unknown_to(call.wave, lanes):
         why = "the pair is not pipelined, and no completed tcgen05.commit separates them"
         _report(call, earlier, later, why, "pipeline" if own else "")
 
@@ -163,18 +163,18 @@ def _check_fences(call: Call, earlier: _Use, later: _Use, handover: Moment | Non
     if handover is None or handover.unknown_to(call.wave, later.issue.lanes):
         _note_fence(call, earlier, later, "no tcgen05.fence::before_thread_sync follows the first")
     elif handover.actor != call.wave.actor and unknown_lanes(
-        call.device.machine, _warp(call).fenced.clocks[0], handover.actor, handover.lanes, handover.time
+        call.running.machine, _warp(call).fenced.clocks[0], handover.actor, handover.lanes, handover.time
     ):
         _note_fence(call, earlier, later, "no tcgen05.fence::after_thread_sync precedes the second")
 
 
-def _fence_notes(device: Device) -> dict[str, Finding]:
+def _fence_notes(running: Running) -> dict[str, Finding]:
     return {}
 
 
 def _note_fence(call: Call, earlier: _Use, later: _Use, why: str) -> None:
     """A kernel that lacks one of these fences usually lacks them all, so each kind gets one note."""
-    notes = call.device.state(_fence_notes)
+    notes = call.running.state(_fence_notes)
     if why in notes:
         notes[why].count += 1
     else:
@@ -185,13 +185,13 @@ def _report(call: Call, earlier: _Use, later: _Use, why: str, note: str) -> Find
     """`note` names the rule if this is only a note."""
     message = f"{earlier.issue.site.name} and {call.site.name} use the same tensor memory, but {why}"
     steps = [earlier.issue.step, later.issue.step]
-    return call.device.report(Kind.DATA_RACE, message, steps, note=bool(note), rule=note)
+    return call.running.report(Kind.DATA_RACE, message, steps, note=bool(note), rule=note)
 
 
-def wait(stream: Stream, call: Call) -> None:
+def wait(queue: Queue, call: Call) -> None:
     """`tcgen05.wait`. The whole warp runs it, so each lane learns of all the warp's loads or stores."""
-    complete(call.wave, call.lanes, stream_actor(call, stream), -1, call.device.machine.time)
-    call.trace.drain(stream)
+    complete(call.wave, call.lanes, queue_actor(call, queue), -1, call.running.machine.time)
+    call.trace.drain(queue)
 
 
 def _mark_fenced(call: Call, moment: Moment) -> None:
@@ -199,7 +199,7 @@ def _mark_fenced(call: Call, moment: Moment) -> None:
     for key, use in list(unfenced.items()):
         if use.issue.lanes & lanes:
             use.fence = moment._replace(lanes=use.issue.lanes)
-        elif STREAMS[use.operation.unit] != Stream.MMA:
+        elif STREAMS[use.operation.unit] != Queue.MMA:
             use.fence = moment._replace(lanes=lanes & -lanes)
         else:
             continue
@@ -219,21 +219,21 @@ def fence_after_sync(call: Call) -> None:
 
 def commit(call: Call, lane: int, barriers: Sequence[int], reads_of_a: bool) -> None:
     """Arrive at these mbarriers when the lane's operations are done, or have read A. Commits arrive in order."""
-    device, machine, lanes, warp = call.device, call.device.machine, 1 << lane, _warp(call)
-    stream = Stream.MMA_READ_A if reads_of_a else Stream.MMA
+    running, machine, lanes, warp = call.running, call.running.machine, 1 << lane, _warp(call)
+    queue = Queue.MMA_READ_A if reads_of_a else Queue.MMA
     issued = warp.last_issues.get(lane, 0)
     _mark_fenced(call, now(call, lanes)._replace(time=issued))
-    view = device.new_view()
+    view = running.new_view()
     publish_known(call.wave, lanes, view, Planes.ALL)
     add_accesses(machine, view, call.wave.actor, lanes, issued, Planes.GENERIC)
     if reads_of_a:
-        other, until = Stream.MMA, warp.last_commits.get(lane, 0)
+        other, until = Queue.MMA, warp.last_commits.get(lane, 0)
     else:
-        other, until = Stream.MMA_READ_A, machine.time
-    add_accesses(machine, view, stream_actor(call, other), lanes, until, Planes.GENERIC)
+        other, until = Queue.MMA_READ_A, machine.time
+    add_accesses(machine, view, queue_actor(call, other), lanes, until, Planes.GENERIC)
     for address in barriers:
         if barrier := mbarrier_at(call, address, lanes):
-            barrier.signal_later(call, lanes, stream_actor(call, stream), Arrival(count=1), stream, view)
+            barrier.signal_later(call, lanes, queue_actor(call, queue), Arrival(count=1), queue, view)
     if not reads_of_a:
         warp.last_commits[lane] = machine.time
-    device.free(view)
+    running.free(view)

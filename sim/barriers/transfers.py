@@ -16,22 +16,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim.barriers.mbarrier import Arrival, mbarrier_at
-from sim.findings import Kind
-from sim.host.call import Call
-from sim.host.commit_groups import BULK_STREAMS, join_bulk_group
-from sim.host.memory import (
+from sim.common.findings import Kind
+from sim.handlers.call import Call
+from sim.handlers.commit_groups import BULK_QUEUES, join_bulk_group
+from sim.handlers.memory import (
     Accessor,
     Bytes,
     Offsets,
     locate,
+    queue_actor,
     read,
     shared_object_at,
-    stream_actor,
     update,
     write,
 )
-from sim.host.trace import Engine
-from sim.state.codes import Access, Scope, Space, Stream
+from sim.handlers.trace import Engine
+from sim.state.codes import Access, Queue, Scope, Space
 from sim.state.structs import Region
 
 Array = NDArray[Any]
@@ -72,7 +72,7 @@ class Transfer:
         found = locate(self.call, addresses, size, space, self.reader.lane, align)
         if found and found[0].space == Space.SHARED:
             first, end = int(found[1].min()), int(found[1].max()) + size
-            holder = shared_object_at(self.call.device, first)
+            holder = shared_object_at(self.call.running, first)
             if holder and end > holder.offset + holder.size:
                 span = f"bytes {first - holder.offset} to {end - holder.offset - 1}"
                 message = f"it touches {span} of {holder.name}, which has {holder.size} bytes"
@@ -104,15 +104,15 @@ def to_mbarrier(
     """Yields a copy that then credits `size` bytes to the barrier at an address, unless there can be none."""
     if barrier := mbarrier_at(call, address, 1 << lane):
         copier = Accessor(barrier.copy_actor(call), lane, int(flags))
-        work = call.trace.issue(Engine.COPY, Stream.SINGLE, size=size)
+        work = call.trace.issue(Engine.COPY, Queue.SINGLE, size=size)
         yield Transfer(call, copier, copier)
         barrier.signal_later(call, 1 << lane, copier.actor, Arrival(expect=-size), work)
 
 
 def in_bulk_group(call: Call, lane: int, size: int) -> Transfer:
     reader, writer = (
-        Accessor(stream_actor(call, stream), lane, int(Access.ASYNC_PROXY)) for stream in BULK_STREAMS
+        Accessor(queue_actor(call, queue), lane, int(Access.ASYNC_PROXY)) for queue in BULK_QUEUES
     )
     join_bulk_group(call, lane)
-    call.trace.issue(Engine.COPY, Stream.BULK_WRITE, size=size)
+    call.trace.issue(Engine.COPY, Queue.BULK_WRITE, size=size)
     return Transfer(call, reader, writer)

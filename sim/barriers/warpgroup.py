@@ -1,6 +1,6 @@
 """How wgmma operations are grouped and awaited (PTX ISA 9.7.15.7).
 
-A warp's products are accesses by its MMA stream. A commit closes a group, and a wait completes all but the
+A warp's products are accesses by its MMA queue. A commit closes a group, and a wait completes all but the
 newest groups, for that warp alone. The four warps of a warpgroup must run the same wgmma instructions; each is
 compared with whichever is furthest ahead.
 
@@ -14,14 +14,14 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from sim.atomics.ordering import add_accesses
-from sim.findings import Kind
-from sim.host.call import Call
-from sim.host.commit_groups import GROUPS_KEPT, commit_group, wait_group
-from sim.host.device import Device, Step, wave_of
-from sim.host.exits import after_exit
-from sim.host.memory import stream_actor
+from sim.common.findings import Kind
+from sim.handlers.call import Call
+from sim.handlers.commit_groups import GROUPS_KEPT, commit_group, wait_group
+from sim.handlers.exits import after_exit
+from sim.handlers.memory import queue_actor
+from sim.handlers.running import Running, Step, wave_of
 from sim.program.blocks import Site
-from sim.state.codes import Planes, Stream
+from sim.state.codes import Planes, Queue
 from sim.state.structs import View
 
 WARPS = 4
@@ -31,7 +31,7 @@ WARPS = 4
 class _Warp:
     instructions: int = 0  # how many it has run
     has_fenced: bool = False
-    actor: int = 0  # its MMA stream
+    actor: int = 0  # its MMA queue
     committed: int = 0  # groups
     awaited: int = 0
     commit_times: deque[int] = field(default_factory=lambda: deque(maxlen=GROUPS_KEPT))
@@ -58,24 +58,24 @@ class _Warpgroup:
     def has_committed(self, groups: int) -> bool:
         return all(warp.committed >= groups for warp in self.warps)
 
-    def check_end(self, device: Device) -> None:
+    def check_end(self, running: Running) -> None:
         if self.ahead and not self.has_diverged:
             number, (site, thread) = next(iter(self.ahead.items()))
             count = sum(warp.instructions > number for warp in self.warps)
             message = f"only {count} of the four warps of a warpgroup run {site.name}"
-            device.report(Kind.BARRIER_DIVERGENCE, message, [Step(site, thread, site.name)])
+            running.report(Kind.BARRIER_DIVERGENCE, message, [Step(site, thread, site.name)])
 
 
-def _warpgroups(device: Device) -> dict[int, _Warpgroup]:
+def _warpgroups(running: Running) -> dict[int, _Warpgroup]:
     return {}
 
 
 class _EarlyWaits:
     """Of warps that are ahead of their warpgroup. They go on alone if nothing else can move."""
 
-    def __init__(self, device: Device) -> None:
+    def __init__(self, running: Running) -> None:
         self.blocked: dict[Call, tuple[_Warpgroup, int]] = {}
-        device.when_idle.append(lambda: self.resume(list(self.blocked)))
+        running.when_idle.append(lambda: self.resume(list(self.blocked)))
 
     def resume(self, calls: list[Call]) -> bool:
         for call in calls:
@@ -85,11 +85,11 @@ class _EarlyWaits:
 
 
 def _enter(call: Call) -> tuple[_Warpgroup, _Warp]:
-    device, (index, place) = call.device, divmod(wave_of(call.wave.actor), WARPS)
-    known = device.state(_warpgroups, call.group)
+    running, (index, place) = call.running, divmod(wave_of(call.wave.actor), WARPS)
+    known = running.state(_warpgroups, call.group)
     if index not in known:
         known[index] = made = _Warpgroup()
-        after_exit(device, call.wave.group, lambda: made.check_end(device))
+        after_exit(running, call.wave.group, lambda: made.check_end(running))
     warp = known[index].warps[place]
     known[index].run(call, warp)
     return known[index], warp
@@ -110,10 +110,10 @@ def issue(call: Call, used_early: bool) -> None:
 
 
 def commit(call: Call) -> None:
-    (warpgroup, warp), early = _enter(call), call.device.state(_EarlyWaits)
-    commit_group(call, Stream.MMA)
-    warp.actor, warp.committed = stream_actor(call, Stream.MMA), warp.committed + 1
-    warp.commit_times.append(call.device.machine.time)
+    (warpgroup, warp), early = _enter(call), call.running.state(_EarlyWaits)
+    commit_group(call, Queue.MMA)
+    warp.actor, warp.committed = queue_actor(call, Queue.MMA), warp.committed + 1
+    warp.commit_times.append(call.running.machine.time)
     if warpgroup.has_committed(warp.committed):
         early.resume(
             [
@@ -126,18 +126,18 @@ def commit(call: Call) -> None:
 
 def wait(left_open: int, call: Call) -> None:
     warpgroup, warp = _enter(call)
-    wait_group(call, Stream.MMA, left_open)
+    wait_group(call, Queue.MMA, left_open)
     warp.awaited = max(warp.awaited, warp.committed - left_open)
     if not warpgroup.has_committed(warp.awaited):
         call.block(lambda: "waits for the other warps of its warpgroup to commit their products")
-        call.device.state(_EarlyWaits).blocked[call] = warpgroup, warp.awaited
+        call.running.state(_EarlyWaits).blocked[call] = warpgroup, warp.awaited
 
 
 def release_awaited_groups(call: Call, into: View) -> None:
     """Add the reads that the whole warpgroup made in the groups that the calling warp has waited for."""
     index, place = divmod(wave_of(call.wave.actor), WARPS)
-    if warpgroup := call.device.state(_warpgroups, call.group).get(index):
+    if warpgroup := call.running.state(_warpgroups, call.group).get(index):
         for warp in warpgroup.warps:
             if 0 <= (newer := warp.committed - warpgroup.warps[place].awaited) < len(warp.commit_times):
                 time = warp.commit_times[-1 - newer]
-                add_accesses(call.device.machine, into, warp.actor, -1, time, Planes.LENIENT)
+                add_accesses(call.running.machine, into, warp.actor, -1, time, Planes.LENIENT)

@@ -11,10 +11,10 @@ import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
 
-from sim.errors import SimrunError, Unsupported
+from sim.common.errors import SimrunError, Unsupported
 from sim.native import core
 from sim.report.result import Result
-from sim.runs import Planned, Settings, as_run_of, run_planned
+from sim.runs.requests import Planned, Settings, as_run_of, run_planned
 from sim.scenario.reader import Variant
 
 Progress = Callable[[str, int, int], None]  # what is counted, how many are done, and of how many
@@ -45,7 +45,7 @@ def results_from_cluster(
     address: str, plan: Sequence[Planned], settings: Settings, progress: Progress, warn: Callable[[str], None]
 ) -> Generator[Result]:
     """Raises InputError if no scheduler is there."""
-    from sim.cluster import connected, results_from
+    from sim.runs.dask import connected, results_from
 
     with connected(address) as client:
         if not client.nthreads():

@@ -13,12 +13,12 @@ from sim.cli.batch import results_from_cluster, results_of
 from sim.cli.layouts import show_layouts
 from sim.cli.outputs import Outputs
 from sim.cli.terminal import Terminal
-from sim.errors import InputError
+from sim.common.errors import InputError
 from sim.report.document import json_report
 from sim.report.result import Result
 from sim.report.table import table_lines
 from sim.report.text import result_lines, summary_line
-from sim.runs import Planned, Settings, planned_runs
+from sim.runs.requests import Planned, Settings, planned_runs
 from sim.scenario.reader import Variant
 
 

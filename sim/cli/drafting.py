@@ -7,10 +7,10 @@ from argparse import Namespace
 from pathlib import Path
 
 from sim.cli.terminal import Terminal
-from sim.errors import InputError
-from sim.isa.inputs import open_input
+from sim.common.errors import InputError
+from sim.frontends.inputs import open_input
 from sim.report.lines import PLAIN
-from sim.runs import failure
+from sim.runs.requests import failure
 from sim.scenario.drafts.text import scenario_text
 
 

@@ -9,15 +9,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from sim.cli.terminal import Terminal
-from sim.errors import InputError, SimrunError
+from sim.common.errors import InputError, SimrunError
+from sim.frontends.frontend import Frontend
+from sim.frontends.inputs import open_input
 from sim.isa.emitter import Emitter
-from sim.isa.frontend import Frontend
-from sim.isa.inputs import open_input
 from sim.program.launch import Launch
 from sim.program.targets import find_target
 from sim.report.layout import Layout
 from sim.report.result import Result
-from sim.runs import failure, planned_runs
+from sim.runs.requests import failure, planned_runs
 from sim.scenario.reader import Variant
 from sim.scenario.request import Request
 

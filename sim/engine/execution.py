@@ -13,13 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim.atomics.clocks import start_clocks
-from sim.engine.deadlock import report_deadlock, resident_waves
+from sim.common.errors import Unsupported
+from sim.diagnosis.deadlock import report_deadlock, resident_waves
 from sim.engine.handover import take_over
 from sim.engine.scheduler import FIRST_WINDOW, LONGEST_LAG, run
-from sim.errors import Unsupported
-from sim.host.call import Call
-from sim.host.device import Device
-from sim.host.landings import Landing, Landings
+from sim.handlers.call import Call
+from sim.handlers.landings import Landing, Landings
+from sim.handlers.running import Running
 from sim.lower.flat import FlatProgram
 from sim.memory.footprint import CACHE_SLOTS
 from sim.memory.history import start_history
@@ -39,9 +39,9 @@ from sim.state.codes import (
 )
 from sim.state.heap import deallocate_all
 from sim.state.paths import make_ready
-from sim.state.structs import Event, Group, Log, Machine, Region
+from sim.state.structs import Group, Log, LogEntry, Machine, Region
 
-EVENT = np.dtype([(name, np.int64) for name in Event.FIELDS])
+LOG_ENTRY = np.dtype([(name, np.int64) for name in LogEntry.FIELDS])
 STEPS_BETWEEN_PAUSES = 1 << 24
 STEPS_BETWEEN_CLOCK_READINGS = 1 << 20
 MOST_STATE_BYTES = 16 << 30
@@ -56,7 +56,7 @@ class Schedule:
     reverse_groups: bool = False
     shuffle_groups: int = 0  # if not 0, the seed of the order in which workgroups start
     shuffle: int = 0  # if not 0, the seed that varies turns
-    # The chance that a wave loses its turn at a barrier, an atomic or a host instruction.
+    # The chance that a wave loses its turn at a barrier, an atomic or a handler.
     preemption: float = 0
     laggards: int = 0  # a mask of each workgroup's waves, in running order, that run only when no other can
     slow_waiters: bool = False  # a waiter that is woken looks at its barrier only later
@@ -82,8 +82,8 @@ class Wanted:
 
 def events_of(log: Log) -> NDArray[Any]:
     if not log.count:
-        return np.zeros(0, EVENT)
-    return U8s(log.events.address).view(log.count * Event.SIZE).view(EVENT).copy()
+        return np.zeros(0, LOG_ENTRY)
+    return U8s(log.events.address).view(log.count * LogEntry.SIZE).view(LOG_ENTRY).copy()
 
 
 class Execution:
@@ -93,10 +93,10 @@ class Execution:
         self.flat, self.options, self.wanted = flat, options, wanted
         self._owned: list[NDArray[Any]] = []
         self.machine = Machine(self.own(np.zeros(Machine.SIZE, np.uint8)))
-        self.device = Device(self.machine, flat.launch, flat.memory)
+        self.running = Running(self.machine, flat.launch, flat.memory)
         self.contents = {made: made.contents.copy(order="C") for made in flat.memory.globals}
         self._steps_at_last_finish = self._finished = 0
-        self._time = self._progress = self._host_steps = 0  # at the last pause
+        self._time = self._progress = self._handler_steps = 0  # at the last pause
         self._clock_at_finish = 0, time.thread_time()
         self._describe_launch()
         self._map_globals()
@@ -127,7 +127,7 @@ class Execution:
         m.faults = I64s(self.own(np.zeros(len(flat.sites), np.int64)))
         m.site_tags = U32s(self.own(np.zeros(len(flat.sites), np.uint32)))
         start_clocks(m)
-        m.scratch = self.device.new_view()
+        m.scratch = self.running.new_view()
 
     def _map_globals(self) -> None:
         m, launch = self.machine, self.flat.launch
@@ -166,7 +166,7 @@ class Execution:
         if schedule.preemption or schedule.laggards:
             m.preempts, m.laggards_due = 1 + round(256 * schedule.preemption), LONGEST_LAG
             m.laggards = sum((schedule.laggards >> at % launch.waves & 1) << at for at in range(64))
-        landings = self.device.state(Landings)
+        landings = self.running.state(Landings)
         landings.when, landings.slow_waiters = schedule.landing, schedule.slow_waiters
         if schedule.reverse_groups or schedule.shuffle_groups:
             # A chip starts workgroups in order, so only those that fit on it together may change places.
@@ -190,25 +190,27 @@ class Execution:
             pause_at = m.pause_at if m.steps < m.pause_at else m.steps + interval
             m.pause_at = min(pause_at, m.steps + STEPS_BETWEEN_CLOCK_READINGS)
             stop, m.pause_at = run(m), pause_at
-            if stop == Stop.HOST:
-                self._call_host()
+            if stop == Stop.HANDLER:
+                self._call_handler()
             elif stop == Stop.FINISHED or (stop == Stop.IDLE and not self._unblock()):
                 break
             if m.stop == Stop.RESTART:
                 return self._remember_wanted()
-            if m.steps >= m.pause_at or (stop == Stop.HOST and m.host_steps - self._host_steps >= interval):
+            if m.steps >= m.pause_at or (
+                stop == Stop.HANDLER and m.handler_steps - self._handler_steps >= interval
+            ):
                 if enough():
                     return True
                 self._pause()
             elif stop == Stop.PAUSE:
                 self._read_clock()
         if stop == Stop.IDLE:
-            report_deadlock(self.device, self.flat)
-        for finish in self.device.when_finished:
+            report_deadlock(self.running, self.flat)
+        for finish in self.running.when_finished:
             finish()
         return True
 
-    def _call_host(self) -> None:
+    def _call_handler(self) -> None:
         m, flat = self.machine, self.flat
         paths = [m.party[index] for index in range(m.party_size)]
         party = [
@@ -216,7 +218,7 @@ class Execution:
             for p in paths
             if isinstance(step := flat.steps[p.pc], Effect)
         ]
-        call = Call(self.device, m.current, party)
+        call = Call(self.running, m.current, party)
         try:
             call.effect.payload(call)
         except Unsupported as gap:
@@ -224,7 +226,7 @@ class Execution:
         make_ready(call.wave, call.lanes & ~call.held, PathState.BLOCKED, 1)
 
     def _unblock(self) -> bool:
-        if any(attempt() for attempt in self.device.when_idle):
+        if any(attempt() for attempt in self.running.when_idle):
             return True
         m = self.machine
         if m.launched == m.cluster_count or m.window == m.capacity:
@@ -241,13 +243,13 @@ class Execution:
 
     def _pause(self) -> None:
         m = self.machine
-        self.device.state(Landings).land_all()  # a loop may wait in a way that never lets the machine idle
-        spent, polled = m.steps + m.host_steps, (m.time > self._time and m.progress == self._progress)
-        self._time, self._progress, self._host_steps = m.time, m.progress, m.host_steps
+        self.running.state(Landings).land_all()  # a loop may wait in a way that never lets the machine idle
+        spent, polled = m.steps + m.handler_steps, (m.time > self._time and m.progress == self._progress)
+        self._time, self._progress, self._handler_steps = m.time, m.progress, m.handler_steps
         if m.finished != self._finished:
             self._finished, self._steps_at_last_finish = m.finished, spent
             resident = [Group(m.resident[index]).index for index in range(m.resident_count)]
-            self.device.forget_groups({first + rank for first in resident for rank in range(m.cluster_size)})
+            self.running.forget_groups({first + rank for first in resident for rank in range(m.cluster_size)})
         elif spent - self._steps_at_last_finish >= self.options.max_steps:
             raise self._out_of("step", f"{self.options.max_steps:,} steps")
         elif polled or 2 * (spent - self._steps_at_last_finish) > self.options.max_steps:

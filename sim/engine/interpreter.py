@@ -78,7 +78,7 @@ def is_laggard(m: Machine) -> bool:
 
 @native
 def _loses_turn(wave: Wave) -> bool:
-    """Asked whenever a path stops, as it does at a barrier, an atomic or a host instruction."""
+    """Asked whenever a path stops, as it does at a barrier, an atomic or a handler."""
     m = wave.machine
     if not is_laggard(m) and next_random(m) & 255 >= m.preempts - 1:
         return False

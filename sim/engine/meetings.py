@@ -24,13 +24,13 @@ def run_party(wave: Wave) -> int:
     if wave.group.watch:
         log_instruction(wave, pc, lanes)
     opcode = instruction.opcode
-    if opcode == Opcode.BARRIER or opcode == Opcode.HOST:
+    if opcode == Opcode.BARRIER or opcode == Opcode.HANDLER:
         for index in range(m.party_size):
             add_path(wave, m.party[index].pc, m.party[index].lanes, PathState.BLOCKED)
         if opcode == Opcode.BARRIER:
             arrive(wave, pc)
         elif m.stop != Stop.RESTART:  # which an access just before may have asked for
-            m.stop, m.current = Stop.HOST, wave
+            m.stop, m.current = Stop.HANDLER, wave
         return PathState.BLOCKED
     if opcode == Opcode.SYNC_LANES:
         relay_fences(wave, 1, lanes, Scope.WORKGROUP)

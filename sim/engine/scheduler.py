@@ -56,7 +56,7 @@ def _end_round(m: Machine) -> None:
 @native
 def run(m: Machine) -> int:
     """Run until Python is needed, and say why. The next call carries on from there."""
-    resumed = m.stop == Stop.HOST
+    resumed = m.stop == Stop.HANDLER
     m.stop = Stop.NONE
     while m.stop == Stop.NONE:
         if m.clocks_until_collection < 0:
@@ -77,7 +77,7 @@ def run(m: Machine) -> int:
                     continue
             begin_turn(wave)
         resumed, steps, moves = False, m.steps, m.moves
-        if run_wave(wave) != Stop.HOST:
+        if run_wave(wave) != Stop.HANDLER:
             m.cursor += 1
         if m.work and m.moves != moves:
             m.work[wave.group.index] += m.steps - steps

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from sim.errors import Unsupported
+from sim.common.errors import Unsupported
 from sim.isa import floats
 from sim.isa.floats import Format
 from sim.program.values import Value, pack, regroup

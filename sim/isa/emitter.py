@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.errors import Unsupported
-from sim.host.call import Call, HostFunction
+from sim.common.errors import Unsupported
+from sim.handlers.call import Call, Handler
 from sim.program.blocks import Effect, Fact
 from sim.program.builder import Builder
 from sim.program.launch import Launch, MemoryMap
@@ -29,9 +29,9 @@ from sim.state.codes import (
     Order,
     Planes,
     Product,
+    Queue,
     Scope,
     Space,
-    Stream,
     Uniform,
 )
 
@@ -69,7 +69,7 @@ class Emitter(Builder):
         self.launch, self.target, self.wave_size = launch, launch.target, launch.wave_size
         self.memory = MemoryMap.at_start_of(launch)
         self.exit = self.new_block()
-        self.exit_hooks: dict[HostFunction, None] = {}  # each is called for lanes as they exit
+        self.exit_hooks: dict[Handler, None] = {}  # each is called for lanes as they exit
         self.finishers: dict[Callable[[Emitter], None], None] = {}  # for choices that need the whole program
         self.shared_state: dict[Any, Any] = {}  # for families whose instructions need to know of each other
         self._thread = self.uniform(Uniform.WAVE) * self.wave_size + self.lane()
@@ -79,7 +79,7 @@ class Emitter(Builder):
             finisher(self)
         self.block = self.exit
         for hook in self.exit_hooks:
-            self.host(hook)
+            self.handler(hook)
         self.exit.end = self.site(Opcode.EXIT, {})
 
     def thread_id(self, axis: int) -> Value:
@@ -180,21 +180,21 @@ class Emitter(Builder):
         return pack(effect.outputs)
 
     @contextmanager
-    def in_flight(self, stream: Stream, awaited_by: str) -> Iterator[None]:
+    def in_flight(self, queue: Queue, awaited_by: str) -> Iterator[None]:
         """What is emitted in this context runs on one of the thread's queues, until the wait that is named."""
-        first, is_awaited = len(self.program.sites), stream == Stream.LOAD_TO_LDS
+        first, is_awaited = len(self.program.sites), queue == Queue.LOAD_TO_LDS
         yield
         self.program.keeps_shared_history |= not is_awaited  # a fenced barrier retires those
         for site in self.program.sites[first:]:
             site.facts[Fact.AWAITED_BY] = awaited_by
             if site.opcode in (Opcode.LOAD, Opcode.STORE):
-                site.fields["kind"] = stream
+                site.fields["kind"] = queue
                 site.fields["flags"] |= Access.AWAITED * is_awaited
 
     def fence(self, order: Order, scope: Scope, planes: Planes = Planes.ALL) -> Effect:
         return self.effect(Opcode.FENCE, [], [], order=order, scope=scope, planes=planes)
 
-    def barrier(self, planes: Planes, aligned: bool = True, in_python: HostFunction | None = None) -> Effect:
+    def barrier(self, planes: Planes, aligned: bool = True, in_python: Handler | None = None) -> Effect:
         """Arrive at the workgroup barrier and wait. `in_python` takes its place if `program.hosts_barrier`."""
         meets = Meets.ALIGNED if aligned else Meets.WAVE
         return self.effect(
@@ -280,9 +280,9 @@ class Emitter(Builder):
         """A 64-bit counter that rises as the launch runs."""
         return self.effect(Opcode.CLOCK, [], [64]).outputs[0]
 
-    def host(
+    def handler(
         self,
-        function: HostFunction,
+        function: Handler,
         steering: Sequence[Value] = (),
         data: Sequence[Value] = (),
         outputs: Sequence[int] = (),
@@ -295,7 +295,7 @@ class Emitter(Builder):
         Predicates arrive as bytes. Outputs have 8, 16, 32 or 64 bits.
         """
         inputs = [value.resize(max(value.bits, 8)) for value in (*steering, *data)]
-        effect = self.effect(Opcode.HOST, inputs, outputs, function, meets=meets, kind=kind)
+        effect = self.effect(Opcode.HANDLER, inputs, outputs, function, meets=meets, kind=kind)
         effect.steering = len(steering)
         return effect
 
@@ -305,4 +305,4 @@ class Emitter(Builder):
         def refuse(call: Call) -> None:
             raise Unsupported(f"{what} is not modelled")
 
-        self.host(refuse)
+        self.handler(refuse)

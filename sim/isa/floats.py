@@ -13,8 +13,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sim.dtypes import numpy_type
-from sim.errors import Unsupported
+from sim.common.dtypes import numpy_type
+from sim.common.errors import Unsupported
 from sim.isa import integers
 from sim.program.values import Form, Operation, Value
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 import struct
 
-from sim.errors import Unsupported
-from sim.host.call import Call
+from sim.common.errors import Unsupported
+from sim.handlers.call import Call
 from sim.memory.regions import region_at
 from sim.program.values import signed
 from sim.state.codes import RANK_SHIFT, Space
@@ -62,7 +62,7 @@ class Arguments:
         return str((prefix + kind) % (signed(number, bits) if kind in "di" else number)).replace("0o", "0")
 
     def print(self, template: int) -> None:
-        text, printed = SPECIFIER.sub(self.format, self.string(template)), self.call.device.printed
+        text, printed = SPECIFIER.sub(self.format, self.string(template)), self.call.running.printed
         if len(printed) <= MOST_PRINTED:
             printed.append(text if len(printed) < MOST_PRINTED else "(further output is dropped)\n")
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from enum import Enum
 
-from sim.errors import Unsupported
+from sim.common.errors import Unsupported
 from sim.isa import floats, integers
 from sim.isa.floats import F64, Format
 from sim.program.values import Value

@@ -20,7 +20,7 @@ def settle_barriers(program: Program) -> None:
         effects = list(block.effects())
         if program.hosts_barrier:
             for effect in effects:
-                effect.opcode = Opcode.HOST if effect.opcode == Opcode.BARRIER else effect.opcode
+                effect.opcode = Opcode.HANDLER if effect.opcode == Opcode.BARRIER else effect.opcode
             continue
         folded = set()
         for release, barrier, acquire in zip(effects, effects[1:], effects[2:], strict=False):

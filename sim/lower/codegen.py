@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 import llvmlite.binding as llvm
 
-from sim.errors import Unsupported
+from sim.common.errors import Unsupported
 from sim.lower.registers import Registers, element_bytes
 from sim.lower.schedule import Run
 from sim.program.tables import Combiner

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.errors import Unsupported
+from sim.common.errors import Unsupported
+from sim.frontends.frontend import Frontend
 from sim.isa.emitter import Emitter
-from sim.isa.frontend import Frontend
 from sim.lower.barriers import settle_barriers
 from sim.lower.codegen import ModuleWriter
 from sim.lower.layout import lay_out
@@ -30,7 +30,7 @@ from sim.state.codes import Opcode
 from sim.state.structs import Instruction
 
 # What an instruction counts for in the step budget and in a wave's turn: very roughly, its time to simulate.
-STEP_COSTS = {Opcode.HOST: 4000, Opcode.MATRIX: 400, Opcode.ATOMIC: 60}
+STEP_COSTS = {Opcode.HANDLER: 4000, Opcode.MATRIX: 400, Opcode.ATOMIC: 60}
 EFFECT_COST, BRANCH_COST = 30, 4
 
 _compile = functools.lru_cache(maxsize=16)(jit.compile_text)

@@ -12,7 +12,7 @@ from sim.program.builder import Builder
 from sim.program.values import Value, Variable
 from sim.state.codes import Opcode, Space
 
-POLLS = (Opcode.LOAD, Opcode.ATOMIC, Opcode.HOST)
+POLLS = (Opcode.LOAD, Opcode.ATOMIC, Opcode.HANDLER)
 
 
 def _polls(effect: Effect) -> bool:

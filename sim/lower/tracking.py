@@ -113,7 +113,7 @@ class _Tracker:
         self._sink(effect.inputs[: effect.steering], Use.ADDRESS if is_access else Use.OPERAND, effect)
         if effect.opcode == Opcode.PERMUTE:
             self._permute(effect)
-        elif effect.opcode == Opcode.HOST:
+        elif effect.opcode == Opcode.HANDLER:
             tags = [Value(self.b, TAG_BITS) for _ in effect.outputs]
             inputs = [*effect.inputs, *(self.of(value)[1] for value in effect.inputs)]
             if effect.fields["meets"] == Meets.MEMBERS:

@@ -11,18 +11,18 @@ from sim.native.primitives import bit_length, bits, call_pointer, fill_bytes, lo
 from sim.native.structs import I64s, U8s, U32s
 from sim.state.codes import (
     PRIVATE_APERTURE,
+    QUEUE_SHIFT,
     RANK_SHIFT,
     SHARED_APERTURE,
-    STREAM_SHIFT,
     UNWRITTEN,
     WINDOW_SHIFT,
     Access,
     Hazard,
     Opcode,
     Order,
+    Queue,
     Scope,
     Space,
-    Stream,
 )
 from sim.state.faults import count_fault
 from sim.state.registers import peek, poke, read_lane, write_lane
@@ -37,7 +37,7 @@ def run_access(wave: Wave, instruction: Instruction, lanes: int) -> None:
     _flat_addresses(wave, instruction)
     m.time += 1
     now = m.access
-    now.actor, now.issuer = instruction.kind << STREAM_SHIFT | wave.actor, wave.actor
+    now.actor, now.issuer = instruction.kind << QUEUE_SHIFT | wave.actor, wave.actor
     now.time, now.site, now.scope, now.owner = m.time, instruction.site, instruction.scope, -1
     now.width, now.size = instruction.width, instruction.width * instruction.count
     while lanes:
@@ -185,7 +185,7 @@ def count_lds_access(wave: Wave) -> None:
 def _access_public(wave: Wave, instruction: Instruction, region: Region) -> None:
     m, lanes = wave.machine, wave.machine.access.slots
     issue = m.time << 1 | (instruction.opcode == Opcode.STORE)
-    counted = instruction.kind == Stream.THREAD  # the two halves of a copy are not instructions of their own
+    counted = instruction.kind == Queue.THREAD  # the two halves of a copy are not instructions of their own
     if counted and region.space == Space.GLOBAL:
         wave.memory_times[wave.memory_issues & ISSUES_KEPT - 1] = issue
         wave.memory_issues += 1

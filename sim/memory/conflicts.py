@@ -20,16 +20,16 @@ from sim.native.functions import native, native_inline
 from sim.native.primitives import bit_length, bits, compare_bytes, lowest
 from sim.state.codes import (
     GROUP_SHIFT,
+    QUEUE_SHIFT,
     SLOT_SHIFT,
-    STREAM_SHIFT,
     TO_PROXY,
     TO_STRICT,
     Access,
     Hazard,
+    Queue,
     Scope,
     Space,
     Stop,
-    Stream,
 )
 from sim.state.faults import append_event, count_fault
 from sim.state.structs import Fault, Machine, Record, Region, Wave
@@ -143,9 +143,7 @@ def _unordered(wave: Wave, lane: int, before: Record, now: Record, theirs: int, 
         and actor == before.issuer
         and (before.flags & Access.OBSERVES or not before.flags & Access.WRITE)
     ):
-        return unknown_lanes(
-            wave.machine, clock, actor | Stream.RETURNING << STREAM_SHIFT, theirs, before.time
-        )
+        return unknown_lanes(wave.machine, clock, actor | Queue.RETURNING << QUEUE_SHIFT, theirs, before.time)
     return theirs
 
 

@@ -14,11 +14,11 @@ from sim.native.structs import U32s
 from sim.state.codes import MAX_LANES, SLOT_SHIFT, Access
 from sim.state.heap import allocate, deallocate, reallocate
 from sim.state.structs import (
-    EVENT_BYTES,
+    LOG_ENTRY_BYTES,
     NODE_BYTES,
     RECORD_BYTES,
-    Event,
     HistoryNode,
+    LogEntry,
     Machine,
     Record,
     Region,
@@ -195,7 +195,7 @@ def _find_last_reads(m: Machine, region: Region) -> None:
     nodes = region.nodes
     for index in range(FIRST_NODE, region.node_count):
         nodes[index].successor = 0
-    readers = Event(allocate(m, READERS_COMPARED * EVENT_BYTES))  # a collision only keeps more
+    readers = LogEntry(allocate(m, READERS_COMPARED * LOG_ENTRY_BYTES))  # a collision only keeps more
     stretch = 0  # of one cell's history, between two writes
     for cell in range(cell_count(region)):
         index = region.cells[cell]

@@ -23,11 +23,11 @@ from sim.state.codes import (
 )
 from sim.state.faults import count_fault
 from sim.state.registers import read_lane, write_lane
-from sim.state.structs import Event, Instruction, Machine, Wave
+from sim.state.structs import Instruction, LogEntry, Machine, Wave
 
 
 @native
-def _suspect_at(m: Machine, time: int) -> Event:
+def _suspect_at(m: Machine, time: int) -> LogEntry:
     low, high = 0, m.suspect_count
     while low < high:
         middle = low + high >> 1
@@ -35,7 +35,7 @@ def _suspect_at(m: Machine, time: int) -> Event:
             low = middle + 1
         else:
             high = middle
-    return m.suspects[low] if low < m.suspect_count and m.suspects[low].time == time else Event(0)
+    return m.suspects[low] if low < m.suspect_count and m.suspects[low].time == time else LogEntry(0)
 
 
 @native

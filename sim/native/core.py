@@ -16,7 +16,7 @@ from pathlib import Path
 
 import llvmlite
 
-from sim.errors import Unsupported
+from sim.common.errors import Unsupported
 from sim.native import jit
 
 PACKAGE = Path(__file__).resolve().parents[1]

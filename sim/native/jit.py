@@ -7,7 +7,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-from sim.errors import Unsupported
+from sim.common.errors import Unsupported
 
 
 @functools.cache

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from sim.ir.source import Location
+from sim.common.locations import Location
 from sim.program.values import Value, Variable
 from sim.state.codes import Opcode
 
@@ -42,7 +42,7 @@ class Effect:
     outputs: list[Value]
     fields: dict[str, int]
     guard: Value | None = None
-    payload: Any = None  # a host function, a combining function or a table
+    payload: Any = None  # a handler, a combining function or a table
     steering: int = 0  # how many of the first inputs decide what happens, and are not merely moved
 
     def operands(self) -> list[Value]:

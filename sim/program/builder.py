@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from sim.errors import Unsupported
-from sim.ir.source import Location
+from sim.common.errors import Unsupported
+from sim.common.locations import Location
 from sim.program.blocks import Block, Effect, Fact, Program, Site
 from sim.program.values import Form, LocalObject, Operation, Value, Variable
 from sim.state.codes import Opcode, Uniform

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.errors import Unsupported
-from sim.findings import Coordinates
+from sim.common.errors import Unsupported
+from sim.common.findings import Coordinates
 from sim.program.builder import ProgramTooLarge
 from sim.program.past import Past
 from sim.program.targets import Target

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim.program.blocks import Site
-from sim.state.codes import STREAM_SHIFT
+from sim.state.codes import QUEUE_SHIFT
 
 if TYPE_CHECKING:
     from sim.program.launch import Launch, MemoryMap
 
 # Set in the actors and the sites of the launch before. No launch has so many workgroups or sites of its own.
-EARLIER_LEVEL = STREAM_SHIFT - 1
+EARLIER_LEVEL = QUEUE_SHIFT - 1
 EARLIER_ACTOR, EARLIER_SITE = 1 << EARLIER_LEVEL, 1 << 30
 
 Clock = tuple[tuple[int, int, int], ...]  # for each range of actors: its first, its level and its time

@@ -6,7 +6,7 @@ import difflib
 import re
 from dataclasses import dataclass
 
-from sim.errors import InputError
+from sim.common.errors import InputError
 
 KIB = 1024
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from sim.ir.source import Location
+from sim.common.locations import Location
 from sim.report.lines import BOLD, FAINT, PLAIN, Line
 from sim.timing.results import Timing
 from sim.timing.timeline import describe

@@ -7,8 +7,8 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
-from sim.findings import Finding, Place
-from sim.ir.source import SourceLine, own_frame
+from sim.common.findings import Finding, Place
+from sim.common.locations import SourceLine, own_frame
 from sim.report.lines import BAD, BOLD, DOUBTFUL, FAINT, GUTTER, HELP, PLAIN, Line
 from sim.report.result import Result
 from sim.report.sources import Sources

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from sim.findings import Finding, Kind, Place
+from sim.common.findings import Finding, Kind, Place
 from sim.report.cycles import timing_json
 from sim.report.repair_reports import audit_json, fix_json
 from sim.report.repairs import Fix

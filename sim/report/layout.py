@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from sim.barriers.addresses import BarrierTable
-from sim.findings import counted
-from sim.ir.source import demangled
+from sim.common.findings import counted
+from sim.common.locations import demangled
 from sim.isa.emitter import Emitter
 from sim.report.lines import BOLD, DOUBTFUL, FAINT, PLAIN, Line
 from sim.state.codes import Space

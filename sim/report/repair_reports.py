@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
-from sim.findings import counted
-from sim.ir.source import SourceLine
+from sim.common.findings import counted
+from sim.common.locations import SourceLine
 from sim.report.lines import BOLD, DOUBTFUL, FAINT, GOOD, GUTTER, PLAIN, Line
 from sim.report.repairs import ONLY_THESE_INPUTS, Audit, Edit, Fix, Need
 from sim.report.sources import Sources

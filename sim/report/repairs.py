@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from sim.ir.source import SourceLine
+from sim.common.locations import SourceLine
 
 ONLY_THESE_INPUTS = "this holds for the inputs, launch and chip that were tried; others may need them"
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
-from sim.errors import InputError
-from sim.findings import Finding
+from sim.common.errors import InputError
+from sim.common.findings import Finding
 from sim.program.past import Past
 from sim.report.lines import plain
 from sim.report.repairs import Audit, Fix

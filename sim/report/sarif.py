@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from sim.findings import Finding, Kind, Place
-from sim.ir.source import own_frame
+from sim.common.findings import Finding, Kind, Place
+from sim.common.locations import own_frame
 from sim.report.files import replacing
 from sim.report.result import Result
 from sim.report.sources import Sources

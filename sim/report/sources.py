@@ -7,8 +7,9 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PureWindowsPath
 
-from sim.errors import SimrunError
-from sim.ir.source import SourceLine, read_bytes
+from sim.common.errors import SimrunError
+from sim.common.locations import SourceLine
+from sim.readers.source import read_bytes
 from sim.report.result import Result
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from sim.findings import counted
+from sim.common.findings import counted
 from sim.report.lines import BOLD, DOUBTFUL, PLAIN, Line
 from sim.scenario.suppressions import Suppression
 

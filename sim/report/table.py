@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from sim.findings import counted
+from sim.common.findings import counted
 from sim.report.lines import BAD, BOLD, DOUBTFUL, FAINT, GOOD, PLAIN, Line, plain
 from sim.report.result import Result
 from sim.report.suppressed import unused_line

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from sim.findings import Finding, counted
+from sim.common.findings import Finding, counted
 from sim.report.cycles import timing_lines
 from sim.report.diagnostic import Diagnostic
 from sim.report.lines import BAD, BOLD, DOUBTFUL, FAINT, GOOD, PLAIN, Line

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from sim.dtypes import numpy_type
+from sim.common.dtypes import numpy_type
 from sim.scenario.document import Entry, suggestion
 
 DTYPES = {

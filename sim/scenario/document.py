@@ -12,8 +12,8 @@ from pathlib import Path
 
 import yaml
 
-from sim.errors import InputError
-from sim.ir.source import decode, read_bytes
+from sim.common.errors import InputError
+from sim.readers.source import decode, read_bytes
 from sim.scenario.arithmetic import evaluate
 
 SPECIAL_NUMBERS = {".inf": "inf", "+.inf": "inf", "-.inf": "-inf", ".nan": "nan", "true": "1", "false": "0"}

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.findings import Finding, Kind
+from sim.common.findings import Finding, Kind
 from sim.program.launch import Buffer
 from sim.scenario.arrays import converted, values_of, widened
 from sim.scenario.document import Entry, suggestion

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from sim.errors import InputError
-from sim.ir.source import suffix_of
-from sim.isa.inputs import READERS
+from sim.common.errors import InputError
+from sim.frontends.inputs import READERS
+from sim.readers.source import suffix_of
 from sim.scenario.arguments import Defined, read_arguments
 from sim.scenario.document import Entry, Swept, read_document
 from sim.scenario.expectations import Expectations, read_expectations

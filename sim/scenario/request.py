@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from numbers import Integral
 from pathlib import Path
 
-from sim.errors import InputError
-from sim.findings import Coordinates
-from sim.isa.frontend import Frontend, KernelFacts
+from sim.common.errors import InputError
+from sim.common.findings import Coordinates
+from sim.frontends.frontend import Frontend, KernelFacts
 from sim.program.launch import Argument, Buffer, Launch, leaves
 from sim.program.past import Past
 from sim.program.targets import Target, find_target

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
 
-from sim.errors import InputError
-from sim.findings import Finding, Kind, Place
+from sim.common.errors import InputError
+from sim.common.findings import Finding, Kind, Place
 from sim.scenario.document import Entry, suggestion
 
 KEYS = ("kind", "at", "reason")

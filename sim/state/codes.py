@@ -16,13 +16,13 @@ PRIVATE_APERTURE = PRIVATE_WINDOW << WINDOW_SHIFT | WINDOW_MIDDLE
 RANK_SHIFT = 24  # on NVIDIA, a shared address holds its block's rank in the cluster from this bit up
 WRONG_SPACE = 0xE000_0000  # what a cast to a 32-bit space makes of a pointer that lies elsewhere
 
-# An actor is whatever makes accesses: `stream | workgroup | slot | lane`. The slot of a thread is its wave.
-SLOT_SHIFT, GROUP_SHIFT, STREAM_SHIFT = 6, 25, 56
-GROUP_MASK = (1 << STREAM_SHIFT - GROUP_SHIFT) - 1
+# An actor is whatever makes accesses: `queue | workgroup | slot | lane`. The slot of a thread is its wave.
+SLOT_SHIFT, GROUP_SHIFT, QUEUE_SHIFT = 6, 25, 56
+GROUP_MASK = (1 << QUEUE_SHIFT - GROUP_SHIFT) - 1
 SLOT_MASK = (1 << GROUP_SHIFT - SLOT_SHIFT) - 1
 
 
-class Stream(IntEnum):
+class Queue(IntEnum):
     """A queue of operations that a thread issues, and that complete in order but apart from the thread."""
 
     THREAD = 0
@@ -63,7 +63,7 @@ class Opcode(IntEnum):
     BALLOT = auto()
     REARRANGE = auto()
     MATRIX = auto()
-    HOST = auto()  # handed out to Python
+    HANDLER = auto()  # handed out to Python
 
 
 class Meets(IntEnum):
@@ -182,7 +182,7 @@ class Stop(IntEnum):
 
     NONE = 0
     FINISHED = auto()
-    HOST = auto()
+    HANDLER = auto()
     PAUSE = auto()
     IDLE = auto()  # nothing that is resident can move
     RESTART = auto()  # history that was not kept turns out to be needed

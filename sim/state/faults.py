@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sim.native.functions import native
 from sim.state.heap import allocate, reallocate
-from sim.state.structs import EVENT_BYTES, FAULT_BYTES, Event, Fault, Log, Machine
+from sim.state.structs import FAULT_BYTES, LOG_ENTRY_BYTES, Fault, Log, LogEntry, Machine
 
 
 @native
@@ -24,11 +24,11 @@ def count_fault(m: Machine, hazard: int, site: int, other_site: int, thread: int
 
 
 @native
-def append_event(m: Machine, log: Log, actor: int, lanes: int, time: int, site: int) -> Event:
+def append_event(m: Machine, log: Log, actor: int, lanes: int, time: int, site: int) -> LogEntry:
     if log.count == log.capacity:
         log.capacity = 2 * log.capacity + 64
-        kept, size = log.count * EVENT_BYTES, log.capacity * EVENT_BYTES
-        log.events = Event(reallocate(m, log.events.address, kept, size))
+        kept, size = log.count * LOG_ENTRY_BYTES, log.capacity * LOG_ENTRY_BYTES
+        log.events = LogEntry(reallocate(m, log.events.address, kept, size))
     event = log.events[log.count]
     log.count += 1
     event.actor, event.lanes, event.time, event.site = actor, lanes, time, site

@@ -36,7 +36,7 @@ class Instruction(Struct):
     order: I32
     failure_order: I32
     planes: I32
-    kind: I32  # instructions meet only their own kind. SINK: a Use. MATRIX: a Product. Accesses: a Stream
+    kind: I32  # instructions meet only their own kind. SINK: a Use. MATRIX: a Product. Accesses: a Queue
     line: I32  # BARRIER: tells copies of one inlined instruction from different instructions
     address_bytes: I32
     offset: int  # added to each lane's address
@@ -199,7 +199,7 @@ class Wave(Struct):
     guess_tag: Annotated[U32s, Inline(MAX_LANES)]
 
 
-class Event(Struct):
+class LogEntry(Struct):
     """An instruction that a wave ran."""
 
     actor: int
@@ -212,7 +212,7 @@ class Event(Struct):
 
 
 class Log(Struct):
-    events: Event
+    events: LogEntry
     count: int
     capacity: int
 
@@ -307,7 +307,7 @@ class Machine(Struct):
     quiet_rounds: int
     round_activity: int
     steps: int
-    host_steps: int  # what accesses by instructions in Python add to the step budget
+    handler_steps: int  # what accesses by instructions in Python add to the step budget
     turn_ends: int
     pause_at: int
     moves: int  # turns in which a wave did more than repeat itself
@@ -345,14 +345,14 @@ class Machine(Struct):
 
     # Value tracking.
     tracking: int
-    suspects: Event  # racy loads by time, each with its tag as `detail`
+    suspects: LogEntry  # racy loads by time, each with its tag as `detail`
     suspect_count: int
     site_tags: U32s  # tags for every load of a site
     used_tags: int
     guessed_tags: int
     private_tags: int
     undefined_count: int
-    undefined_loads: Annotated[Event, Inline(UNDEFINED_BITS)]
+    undefined_loads: Annotated[LogEntry, Inline(UNDEFINED_BITS)]
 
     # The running access.
     access: Annotated[Record, Inline()]
@@ -373,6 +373,11 @@ class Machine(Struct):
 lay_out(list(globals().values()))
 
 # Native code cannot read class attributes.
-BLOCK_BYTES, CLOCK_NODE_BYTES, EVENT_BYTES, FAULT_BYTES = Block.SIZE, ClockNode.SIZE, Event.SIZE, Fault.SIZE
+BLOCK_BYTES, CLOCK_NODE_BYTES, LOG_ENTRY_BYTES, FAULT_BYTES = (
+    Block.SIZE,
+    ClockNode.SIZE,
+    LogEntry.SIZE,
+    Fault.SIZE,
+)
 GATE_BYTES, GROUP_BYTES, KNOWLEDGE_BYTES, NODE_BYTES = Gate.SIZE, Group.SIZE, Knowledge.SIZE, HistoryNode.SIZE
 PUBLICATION_BYTES, RECORD_BYTES, VIEW_BYTES, WAVE_BYTES = Publication.SIZE, Record.SIZE, View.SIZE, Wave.SIZE

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sim.host.device import group_of
-from sim.host.trace import Engine, Work
+from sim.handlers.running import group_of
+from sim.handlers.trace import Engine, Work
 from sim.state.codes import Opcode
 from sim.timing.model import Model
 from sim.timing.parameters import Parameters

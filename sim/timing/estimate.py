@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from sim.ir.source import Location
+from sim.common.locations import Location
 from sim.timing.model import Model
 from sim.timing.parameters import Parameters
 from sim.timing.replay import Job, Stay, WaveRun

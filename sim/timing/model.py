@@ -8,8 +8,8 @@ from collections.abc import Collection
 
 import numpy as np
 
-from sim.host.device import group_of
-from sim.host.trace import Engine, Work
+from sim.handlers.running import group_of
+from sim.handlers.trace import Engine, Work
 from sim.memory.footprint import SECTOR_SHIFT
 from sim.program.blocks import Site
 from sim.timing.chip import Memory, Unit

@@ -7,7 +7,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 
-from sim.errors import InputError
+from sim.common.errors import InputError
 from sim.program.targets import Target
 
 

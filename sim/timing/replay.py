@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 
 import simpy
 
-from sim.host.device import group_of, wave_of
-from sim.host.trace import Arrival, Drain, Engine, Phase, Signal, Wait, Work
-from sim.state.codes import Stream
+from sim.handlers.running import group_of, wave_of
+from sim.handlers.trace import Arrival, Drain, Engine, Phase, Signal, Wait, Work
+from sim.state.codes import Queue
 from sim.timing.chip import Memory, Unit
 from sim.timing.costs import NEVER, matrix_cycles
 from sim.timing.parameters import Parameters
@@ -20,8 +20,8 @@ from sim.timing.segments import FLAG, Contention, Segment
 from sim.timing.timeline import State
 
 Process = Generator[simpy.Event, None, None]
-BULK_STREAMS = (Stream.SINGLE, Stream.TENSOR_COPY, Stream.BULK_WRITE)
-READS_OF = {Stream.MMA_READ_A: Stream.MMA, Stream.BULK_READ: Stream.BULK_WRITE}
+BULK_QUEUES = (Queue.SINGLE, Queue.TENSOR_COPY, Queue.BULK_WRITE)
+READS_OF = {Queue.MMA_READ_A: Queue.MMA, Queue.BULK_READ: Queue.BULK_WRITE}
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,7 +135,7 @@ class WaveRun:
         self.stays: list[Stay] = []  # only those at barriers, unless `detailed`
         self.detailed = False
         self.tails: dict[int, float] = {}  # when each segment's last event ran, if `detailed`
-        self.queues: dict[Stream, list[Job]] = defaultdict(list)
+        self.queues: dict[Queue, list[Job]] = defaultdict(list)
         self.stuck_on: PhaseRun | None = None
 
     def _stay(self, state: State, until: float, position: int, cause: PhaseRun | Job | None = None) -> None:
@@ -236,29 +236,29 @@ class WaveRun:
             has_read, done = end - cycles * (1 - p.matrix_read_a), end + p.matrix_latency
         elif work.engine is Engine.COPY:
             sent = unit.port.book(now, work.size * memory.cycles_per_byte)
-            setup = p.bulk_copy_latency if work.stream in BULK_STREAMS else 0
+            setup = p.bulk_copy_latency if work.queue in BULK_QUEUES else 0
             has_read = max(sent, unit.banks.book(now, work.size / p.shared_bytes_per_cycle)) + setup
             done = max(now + memory.latency, sent + p.l2_latency) + setup
         else:
             end = unit.tensor_memory.book(now, work.size / p.tensor_memory_bytes_per_cycle)
             has_read = done = end + p.tensor_memory_latency
-        queue = self.queues[work.stream]
-        if queue and work.stream != Stream.SINGLE:
+        queue = self.queues[work.queue]
+        if queue and work.queue != Queue.SINGLE:
             done = max(done, queue[-1].done)
         queue.append(job := Job(work, position, now, has_read, done))
         self.replay.jobs[self.copy, work] = job
         self.settled = max(self.settled, done)
 
-    def _latest(self, stream: Stream, until: int | None = None) -> tuple[Job | None, float]:
-        """The last job that the wave had issued on a stream by a time of the core's, and when it is through."""
-        queue, times = self.queues[READS_OF.get(stream, stream)], self.replay.recording.events["time"]
-        count = len(queue)
+    def _latest(self, queue: Queue, until: int | None = None) -> tuple[Job | None, float]:
+        """The last job that the wave had issued on a queue by a time of the core's, and when it is through."""
+        jobs, times = self.queues[READS_OF.get(queue, queue)], self.replay.recording.events["time"]
+        count = len(jobs)
         if until is not None:
-            count = bisect.bisect_left(queue, until, key=lambda job: int(times[job.position]))
+            count = bisect.bisect_left(jobs, until, key=lambda job: int(times[job.position]))
         if not count:
             return None, 0
-        job = queue[count - 1]
-        return job, job.has_read if stream in READS_OF else job.done
+        job = jobs[count - 1]
+        return job, job.has_read if queue in READS_OF else job.done
 
     def _signal(self, signal: Signal, position: int) -> None:
         if isinstance(signal.after, Work):
@@ -269,7 +269,7 @@ class WaveRun:
         self.replay.arrive(signal.phase, Comer(self, position, self.now, max(time, self.now), job))
 
     def _drain(self, drain: Drain, position: int) -> None:
-        job, time = self._latest(drain.stream, drain.until)
+        job, time = self._latest(drain.queue, drain.until)
         if job:
             self._stay(
                 State.WAITING if job.work.engine is Engine.MATRIX else State.MEMORY, time, position, job

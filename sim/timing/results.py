@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from sim.ir.source import Location
+from sim.common.locations import Location
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from sim.host.trace import Act
+from sim.handlers.trace import Act
 from sim.lower.flat import FlatProgram
 from sim.program.launch import Launch
 from sim.timing.parameters import Parameters

@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.host.device import group_of
-from sim.host.trace import Act, Arrival, Drain, Engine, Phase, Wait, Work
+from sim.handlers.running import group_of
+from sim.handlers.trace import Act, Arrival, Drain, Engine, Phase, Wait, Work
 from sim.memory.footprint import COUNT_BITS, LINE_SHIFT, SECTOR_SHIFT
-from sim.state.codes import FIRST_GLOBAL_WINDOW, SHARED_WINDOW, WINDOW_SHIFT, Opcode, Stream
+from sim.state.codes import FIRST_GLOBAL_WINDOW, SHARED_WINDOW, WINDOW_SHIFT, Opcode, Queue
 from sim.timing.costs import NEVER
 from sim.timing.parameters import Parameters
 from sim.timing.sample import Recording
@@ -94,7 +94,7 @@ class Log:
         positions = np.flatnonzero(sizes)
         sizes = sizes[positions] * np.bitwise_count(self.events["lanes"][positions].view(np.uint64))
         for position, size in zip(positions.tolist(), sizes.tolist(), strict=True):
-            self.acts[position] = [Work(Engine.COPY, Stream.ASYNC_COPY, size, 0, 0)]
+            self.acts[position] = [Work(Engine.COPY, Queue.ASYNC_COPY, size, 0, 0)]
 
     def _drop_idle_trips(self, positions: Indices) -> None:
         heads = np.flatnonzero(self.opcodes[positions] == Opcode.SPIN)
@@ -234,7 +234,7 @@ class Track:
         ):
             phase = Phase(("workgroup", group_of(self.actor)), number, "workgroup barrier")
             drains = (
-                [Drain(Stream.LOAD_TO_LDS, None)] if log.costs["retires_copies"][pcs[lasts[index]]] else []
+                [Drain(Queue.LOAD_TO_LDS, None)] if log.costs["retires_copies"][pcs[lasts[index]]] else []
             )
             segments[index].acts = [*drains, Arrival(phase), Wait(phase)]
         return segments

@@ -7,8 +7,8 @@ from enum import StrEnum
 from pathlib import PurePath
 from typing import NamedTuple
 
-from sim.findings import Coordinates
-from sim.ir.source import Location
+from sim.common.findings import Coordinates
+from sim.common.locations import Location
 
 
 class State(StrEnum):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sim.errors import Unsupported
+from sim.common.errors import Unsupported
 from sim.isa.amd import tensor_copies as mover
 from sim.isa.nvidia import tensor_maps
 from sim.program.launch import Alias, Argument, Buffer, Scalar, Struct, TensorMap

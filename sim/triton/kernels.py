@@ -12,7 +12,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from sim.errors import InputError
+from sim.common.errors import InputError
 from sim.program.targets import Target, find_target
 
 METADATA_KEYS = ("name", "target", "num_warps", "num_ctas", "shared")

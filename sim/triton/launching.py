@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from sim.errors import InputError
+from sim.common.errors import InputError
 from sim.program.launch import Argument, Buffer, Scalar
 from sim.program.targets import find_target
 from sim.report.result import Result, Status
-from sim.runs import Settings, run_request
+from sim.runs.requests import Settings, run_request
 from sim.scenario.request import Request
 from sim.triton.descriptors import descriptor_arguments
 from sim.triton.kernels import Bound, configurations, from_compiled, from_folder, from_jit

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 from numpy.typing import NDArray
 
-from sim.dtypes import numpy_type
-from sim.errors import InputError, Unsupported
+from sim.common.dtypes import numpy_type
+from sim.common.errors import InputError, Unsupported
 from sim.program.launch import Alias, Buffer
 
 ASSUMED_ALIGNMENT = 16

@@ -10,8 +10,8 @@ from sync_kernels import BARRIER
 
 import sim
 from sim.cli import main
-from sim.ir.llvm.parser import parse
 from sim.isa.llvm.barrier_ids import barrier_table
+from sim.readers.llvm.parser import parse
 
 ROOT = Path(__file__).parents[2]
 

@@ -16,8 +16,8 @@ from sync_kernels import (
     verdict,
 )
 
+from sim.frontends.inputs import open_input
 from sim.isa.emitter import Emitter
-from sim.isa.inputs import open_input
 from sim.program.launch import Launch, Scalar
 from sim.program.targets import find_target
 

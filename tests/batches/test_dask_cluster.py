@@ -19,7 +19,7 @@ ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(sim.__file__).parents[1])}
 BATCH = ("argmax.yaml", "mbarrier-pipeline.yaml", "dependent-launch.yaml", "missing.yaml")
 # A worker with this preloaded is killed as it starts its second run.
 DOOMED = """
-import itertools, os, signal, sim.cluster as cluster
+import itertools, os, signal, sim.runs.dask as cluster
 run, count = cluster.run_request, itertools.count()
 cluster.run_request = lambda *given: os.kill(os.getpid(), signal.SIGKILL) if next(count) else run(*given)
 """

@@ -5,8 +5,8 @@ import yaml
 
 import sim
 from sim.cli import main
-from sim.errors import Unsupported
-from sim.ir.mlir.tools import OPT, find_tool
+from sim.common.errors import Unsupported
+from sim.readers.mlir.tools import OPT, find_tool
 
 LLVM = """
 @tile = external addrspace(3) global [0 x half]

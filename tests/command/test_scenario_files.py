@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sim import InputError, SimrunError
-from sim.ir.source import read_bytes
+from sim.readers.source import read_bytes
 from sim.scenario.reader import read_scenario
 
 ODD_TOKENS = "~ -1 1e99 .nan -.inf [] {} *a !!set ? | % --- \0 \ufeff é 0x f8e4m3 i64 iota"

@@ -7,8 +7,8 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from sim.errors import SimrunError
-from sim.runs import Settings, run_request
+from sim.common.errors import SimrunError
+from sim.runs.requests import Settings, run_request
 from sim.scenario.reader import read_scenario
 
 MUTANTS = int(os.environ.get("SIMRUN_MUTANTS", "40"))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import sim
-from sim.errors import InputError
+from sim.common.errors import InputError
 
 # Copies the 40 bytes of its first parameter to `out`, and stores 7 through the pointer among them.
 DUMP = """

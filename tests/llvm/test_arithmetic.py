@@ -10,7 +10,7 @@ import pytest
 from test_rounding import each_format, number, rounded, samples
 
 import sim
-from sim.dtypes import numpy_type
+from sim.common.dtypes import numpy_type
 from sim.isa.floats import FORMATS
 from sim.isa.rounding import Rounding
 

@@ -9,7 +9,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from sim.dtypes import numpy_type
+from sim.common.dtypes import numpy_type
 from sim.isa import exponents, rounding, small_floats
 from sim.isa.floats import BF16, F16, F32, F64
 from sim.isa.rounding import Rounding

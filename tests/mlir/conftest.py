@@ -1,7 +1,7 @@
 import pytest
 
-from sim.errors import Unsupported
-from sim.ir.mlir.tools import OPT, find_tool
+from sim.common.errors import Unsupported
+from sim.readers.mlir.tools import OPT, find_tool
 
 
 @pytest.fixture

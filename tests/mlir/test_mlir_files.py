@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import sim
-from sim.ir.mlir.preparation import prepared
-from sim.ir.mlir.tools import FOLDER_VARIABLE
+from sim.readers.mlir.preparation import prepared
+from sim.readers.mlir.tools import FOLDER_VARIABLE
 
 needs_tools = pytest.mark.usefixtures("mlir_tools")
 COPY = """gpu.module @m {

@@ -7,8 +7,8 @@ import numpy as np
 
 from sim import api
 from sim.engine.execution import Schedule
-from sim.host.landings import Landing
-from sim.runs import Settings
+from sim.handlers.landings import Landing
+from sim.runs.requests import Settings
 
 X = np.arange(1, 1025, dtype=np.int32)
 ON_BARRIER = "mbarrier::complete_tx::bytes"

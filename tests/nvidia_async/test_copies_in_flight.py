@@ -6,7 +6,7 @@ import pytest
 from async_kernels import CLUSTER_SYNC, ON_BARRIER, SHOW, X, expect, init, kinds, output, run, says, wait
 
 from sim import api
-from sim.errors import InputError
+from sim.common.errors import InputError
 
 COPY = "cp.async.ca.shared.global [%mine], [%x_mine], 4; "
 COMMIT = "cp.async.commit_group; "

@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 
 from sim.api import run
-from sim.errors import SimrunError
-from sim.ir.ptx.mangling import function_name
-from sim.ir.ptx.parser import parse
+from sim.common.errors import SimrunError
+from sim.frontends.ptx import PtxFrontend
 from sim.isa.emitter import Emitter
-from sim.isa.nvidia.frontend import PtxFrontend
 from sim.program.launch import Buffer, Launch
 from sim.program.targets import find_target
+from sim.readers.ptx.mangling import function_name
+from sim.readers.ptx.parser import parse
 
 LANE = np.arange(32)
 KERNEL = """.version 8.0

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sim.api import run
-from sim.errors import InputError
+from sim.common.errors import InputError
 
 KERNEL = """.version 8.0
 .target sm_90

@@ -9,10 +9,10 @@ import pytest
 from naive_detector import LANES, NaiveDetector
 from random_programs import MEMORY_BYTES, RandomProgram
 
+from sim.diagnosis.observations import observed_faults
 from sim.engine.execution import Execution, Options, Schedule, Wanted, events_of
-from sim.engine.observations import observed_faults
-from sim.host.device import group_of, wave_of
-from sim.isa.inputs import open_input
+from sim.frontends.inputs import open_input
+from sim.handlers.running import group_of, wave_of
 from sim.lower.flat import lower
 from sim.native.primitives import bits
 from sim.program.launch import Buffer, Launch

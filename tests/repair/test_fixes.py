@@ -11,7 +11,7 @@ from mended_kernels import AMD_BARRIER, ROOT, X, amd, amd_reverse, mlir_reverse,
 
 import sim
 from sim.cli import main
-from sim.repair import trials
+from sim.studies.repair import trials
 
 ACROSS_THE_BACK_EDGE = amd(f"""br label %loop
 loop:

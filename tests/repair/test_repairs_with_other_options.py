@@ -11,7 +11,7 @@ from mended_kernels import AMD_BARRIER, X, amd, amd_reverse, ptx, run, tool
 
 import sim
 from sim.cli import main
-from sim.dtypes import numpy_type
+from sim.common.dtypes import numpy_type
 from sim.scenario.arrays import widened
 
 HINT = "store i32 %lane, ptr addrspace(1) %hint"

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import sim
-from sim.engine.explain.names import demangled
-from sim.ir.source import SourceLine, own_frame
+from sim.common.locations import SourceLine, own_frame
+from sim.diagnosis.explain.names import demangled
 
 SCENARIOS = Path(__file__).parents[2] / "scenarios"
 EXAMPLES = Path(__file__).with_name("examples")

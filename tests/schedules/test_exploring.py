@@ -9,7 +9,7 @@ import sim
 from sim import api
 from sim.cli import main
 from sim.engine.execution import Schedule
-from sim.runs import Settings
+from sim.runs.requests import Settings
 
 ARRIVE = "@%first mbarrier.arrive.shared.b64 _, [bar]; "
 WAIT = "setp.lt.u32 %p, %t, 32; @%p ret; again: mbarrier.try_wait.parity.shared.b64 %p, [bar], 0; @!%p bra again;"

@@ -5,8 +5,8 @@ from timed_kernels import ARITHMETIC, GLOBAL, ROOT, STRAGGLER, cycles, loop, sce
 
 import sim
 from sim.cli import main
-from sim.engine import recording
 from sim.program.targets import TARGETS
+from sim.timing import recording
 from sim.timing.parameters import NAMES, figures
 
 ARGMAX = str(ROOT / "scenarios/argmax.yaml")

@@ -11,10 +11,8 @@ from collections import Counter
 from dataclasses import replace
 
 from sim.atomics.chipsets import is_native
-from sim.host.call import Call
-from sim.host.device import Device
-from sim.ir.llvm.model import Local
-from sim.ir.llvm.types import Int, scalar_of
+from sim.handlers.call import Call
+from sim.handlers.running import Running
 from sim.isa import integers
 from sim.isa.amd.buffers import BUFFER_ATOMICITY, operand_address
 from sim.isa.amd.cross_lane import active_lanes, lowest_lane
@@ -24,6 +22,8 @@ from sim.isa.emitter import Address, Emitter
 from sim.isa.floats import BF16
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.program.values import Value, Variable, pack, regroup
+from sim.readers.llvm.model import Local
+from sim.readers.llvm.types import Int, scalar_of
 from sim.state.codes import Order
 
 # By the names in `atomicrmw`, where they differ.
@@ -46,12 +46,12 @@ NUMBERED_ORDERS = {4: Order.ACQUIRE, 5: Order.RELEASE, 6: Order.ACQ_REL, 7: Orde
 class Tally:
     """How each compare-and-swap fared, for the report. Its keys are the remarks, with gaps for the numbers."""
 
-    def __init__(self, device: Device) -> None:
-        self.device, self.done, self.failed = device, Counter[str](), Counter[str]()
-        device.when_finished.append(self._remark)
+    def __init__(self, running: Running) -> None:
+        self.running, self.done, self.failed = running, Counter[str](), Counter[str]()
+        running.when_finished.append(self._remark)
 
     def _remark(self) -> None:
-        self.device.remarks += [
+        self.running.remarks += [
             wording.format(done=self.done[wording], failed=failed)
             for wording, failed in self.failed.items()
             if failed or self.done[wording]
@@ -64,12 +64,12 @@ def _count_attempt(b: Emitter, failed: Value, wording: str) -> None:
     b.entry.writes |= {count: b.const(32, 0) for count in counts}
 
     def hand_in(call: Call) -> None:
-        tally, lanes = call.device.state(Tally), call.each_lane()
+        tally, lanes = call.running.state(Tally), call.each_lane()
         tally.done[wording] += int(call.input(0)[lanes].sum())
         tally.failed[wording] += int(call.input(1)[lanes].sum())
 
     here, b.block, b.guard = (b.block, b.guard), b.exit, None
-    b.host(hand_in, data=[b.read(count) for count in counts])
+    b.handler(hand_in, data=[b.read(count) for count in counts])
     b.block, b.guard = here
     for count, step in zip(counts, (~failed, failed), strict=True):
         b.write(count, b.read(count) + step.resize(32))

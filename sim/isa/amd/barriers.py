@@ -5,16 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from sim.barriers import named
+from sim.barriers import amd_named as named
 from sim.barriers.addresses import CLUSTER_BARRIER, HIGHEST_ID, NULL_BARRIER, WORKGROUP_BARRIER, BarrierTable
-from sim.barriers.split import leave_program, signal_and_wait, team_of
-from sim.host.call import Call, HostFunction
-from sim.ir.llvm.types import Ptr
+from sim.barriers.amd_split import leave_program, signal_and_wait, team_of
+from sim.handlers.call import Call, Handler
 from sim.isa.amd.waits import emit_wait
 from sim.isa.emitter import Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.program.blocks import Block, Effect
 from sim.program.values import Value, signed
+from sim.readers.llvm.types import Ptr
 from sim.state.codes import Meets, Opcode, Order, Planes, Scope
 
 BUILT_IN = (WORKGROUP_BARRIER, CLUSTER_BARRIER)
@@ -121,9 +121,9 @@ def barrier_operation(
 ) -> Effect:
     """Emit one of `BarrierOperation`'s methods."""
     inputs = [b.const(32, v) if isinstance(v, int) else v.resize(32, signs=True) for v in (barrier, count)]
-    operation: HostFunction = BarrierOperation(action, b.shared_state[BarrierTable], by_pointer)
+    operation: Handler = BarrierOperation(action, b.shared_state[BarrierTable], by_pointer)
     meets = Meets.ACTIVE if action in UNALIGNED else Meets.ALIGNED
-    effect = b.host(operation, inputs, outputs=[32] * returns, meets=meets)
+    effect = b.handler(operation, inputs, outputs=[32] * returns, meets=meets)
     _uses(b).operations.add(effect)
     return effect
 

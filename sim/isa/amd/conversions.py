@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from sim.errors import Unsupported
+from sim.common.errors import Unsupported
 from sim.isa import floats, integers, rounding, small_floats
 from sim.isa.amd.formats import WIDE, small_format, split, unpack_floats
 from sim.isa.amd.mode import saturation_mode

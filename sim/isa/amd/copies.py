@@ -1,7 +1,7 @@
 """Copies between global memory and LDS that bypass registers (AMDGPUUsage, "llvm.amdgcn.load.to.lds" and
 "Memory Model GFX125x"; LLVM's "AMDGPU Asynchronous Operations").
 
-A copy is a load and a store. The bytes move at once, but both accesses belong to a stream of their own until
+A copy is a load and a store. The bytes move at once, but both accesses belong to a queue of their own until
 a wait retires them.
 """
 
@@ -11,57 +11,57 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from sim.barriers.counters import count_copy
-from sim.errors import Unsupported
-from sim.host.call import Call
-from sim.host.trace import Engine
+from sim.common.errors import Unsupported
+from sim.handlers.call import Call
+from sim.handlers.trace import Engine
 from sim.isa.amd.resources import MASKED_OFF, buffer_address, checked_load
 from sim.isa.emitter import Address, Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, intrinsic
 from sim.program.values import Value, Values, signed
-from sim.state.codes import Space, Stream
+from sim.state.codes import Queue, Space
 
 AWAITED_BY = {
-    Stream.LOAD_TO_LDS: "s_waitcnt vmcnt, or a workgroup release fence",
-    Stream.MARKED_COPY: "asyncmark and wait.asyncmark",
-    Stream.ASYNC_COPY: "s_wait_asynccnt",
-    Stream.TENSOR_COPY: "s_wait_tensorcnt",
+    Queue.LOAD_TO_LDS: "s_waitcnt vmcnt, or a workgroup release fence",
+    Queue.MARKED_COPY: "asyncmark and wait.asyncmark",
+    Queue.ASYNC_COPY: "s_wait_asynccnt",
+    Queue.TENSOR_COPY: "s_wait_tensorcnt",
 }
 
 
 @contextmanager
-def _one_copy(b: Emitter, stream: Stream) -> Iterator[None]:
+def _one_copy(b: Emitter, queue: Queue) -> Iterator[None]:
     """It counts once in its wait counter, however many accesses it takes and even if no lane makes any."""
 
     def count(call: Call) -> None:
-        count_copy(call, stream)
-        call.trace.issue(Engine.COPY, stream)  # the latency; the accesses have counted the bytes
+        count_copy(call, queue)
+        call.trace.issue(Engine.COPY, queue)  # the latency; the accesses have counted the bytes
 
-    with b.in_flight(stream, AWAITED_BY[stream]):
+    with b.in_flight(queue, AWAITED_BY[queue]):
         yield
-    b.host(count)
+    b.handler(count)
 
 
 def _piece(b: Emitter, source: Address, size: int) -> Values:
     return checked_load(b, source, 8 * min(size, 4), max(size // 4, 1), None)
 
 
-def load_to_lds(b: Emitter, source: Address, base: Value, size: int, stream: Stream) -> None:
+def load_to_lds(b: Emitter, source: Address, base: Value, size: int, queue: Queue) -> None:
     """Lane i's piece goes to slot i after the wave's LDS address. A byte or a short fills a dword."""
     if size not in (1, 2, 4, 12, 16):
         raise Unsupported(f"a load to LDS of {size} bytes per lane")
     slot = Address(base + b.lane() * (4 if size <= 4 else 16), Space.SHARED)
-    with _one_copy(b, stream):
+    with _one_copy(b, queue):
         b.store(slot, [value.resize(32) for value in _piece(b, source, size)])
 
 
-def _stream(is_async: str) -> Stream:
-    return Stream.MARKED_COPY if is_async else Stream.LOAD_TO_LDS
+def _queue(is_async: str) -> Queue:
+    return Queue.MARKED_COPY if is_async else Queue.LOAD_TO_LDS
 
 
 @intrinsic("llvm.amdgcn.global.load{,.async}.lds", "llvm.amdgcn.load{,.async}.to.lds")
 def _load(call: Intrinsic, is_async: str) -> None:
     source = call.address(0) + signed(call.immediate(3), 32)
-    load_to_lds(call.b, source, call[1] + call[3], call.immediate(2), _stream(is_async))
+    load_to_lds(call.b, source, call[1] + call[3], call.immediate(2), _queue(is_async))
 
 
 @intrinsic("llvm.amdgcn.{raw,struct}{,.ptr}.buffer.load{,.async}.lds")
@@ -69,7 +69,7 @@ def _load_from_buffer(call: Intrinsic, form: str, _: str, is_async: str) -> None
     resource, (base,), _size, *offsets, (immediate,), _policy = call.args
     index = offsets[0][0] if form == "struct" else None
     source = buffer_address(call.b, resource, index, offsets[-2][0] + immediate, offsets[-1][0])
-    load_to_lds(call.b, source, base + immediate, call.immediate(2), _stream(is_async))
+    load_to_lds(call.b, source, base + immediate, call.immediate(2), _queue(is_async))
 
 
 @intrinsic(
@@ -81,5 +81,5 @@ def _copy_asynchronously(call: Intrinsic, direction: str, bits: str) -> None:
     b, offset = call.b, signed(call.immediate(2), 32)
     ends = [call.address(0) + offset, call.address(1) + offset]
     source, destination = reversed(ends) if direction.startswith("store") else ends
-    with _one_copy(b, Stream.ASYNC_COPY), b.guarded(call[1].ne(MASKED_OFF)):
+    with _one_copy(b, Queue.ASYNC_COPY), b.guarded(call[1].ne(MASKED_OFF)):
         b.store(destination, _piece(b, source, int(bits) // 8))

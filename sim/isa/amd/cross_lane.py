@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from sim.errors import Unsupported
-from sim.ir.llvm.types import Float, scalar_of
+from sim.common.errors import Unsupported
 from sim.isa import floats, integers
 from sim.isa.combining import combining
 from sim.isa.emitter import ANY_LANE, NO_LANE, Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.program.values import Value, Values, pack, regroup
+from sim.readers.llvm.types import Float, scalar_of
 from sim.state.codes import Space
 
 # By the numbers that LLVM gives them.

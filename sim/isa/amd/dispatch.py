@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable
 
-from sim.errors import Unsupported
+from sim.common.errors import Unsupported
 from sim.isa.amd.hostcalls import hostcall_buffer
 from sim.isa.llvm.context import Context
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic

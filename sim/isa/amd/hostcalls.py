@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from sim.errors import Unsupported
-from sim.host.call import Call
-from sim.host.device import Device
+from sim.common.errors import Unsupported
+from sim.handlers.call import Call
+from sim.handlers.running import Running
 from sim.isa.llvm.context import Context
 from sim.isa.llvm.intrinsic import Intrinsic, intrinsic
 from sim.isa.printing import ListedArguments
@@ -75,7 +75,7 @@ class _Message(ListedArguments):
 
 
 class _Printer:
-    def __init__(self, device: Device) -> None:
+    def __init__(self, running: Running) -> None:
         self.unfinished: dict[int, list[int]] = {}
         self.numbers = itertools.count(1)
 
@@ -92,7 +92,7 @@ class _Printer:
 
 
 def _answer(call: Call, address: int) -> None:
-    printer = call.device.state(_Printer)
+    printer = call.running.state(_Printer)
     buffer: Any = region_at(call.wave, address, Space.GLOBAL).data.view(BUFFER.itemsize).view(BUFFER)[0]
     for _ in range(PACKETS):
         if not buffer["ready"]:
@@ -103,7 +103,7 @@ def _answer(call: Call, address: int) -> None:
         for lane in bits(int(header["lanes"])):
             payload[lane, 0] = printer.receive(call, lane, payload[lane].tolist())
         buffer["ready"], header["waiting"] = header["next"], 0
-    call.device.changed()
+    call.running.changed()
 
 
 @intrinsic(SEND_MESSAGE)
@@ -111,4 +111,4 @@ def _send_message(call: Intrinsic) -> None:
     if call.immediate(0) != INTERRUPT:
         raise Unsupported(f"{call.name} with message {call.immediate(0):#x}")
     address = hostcall_buffer(call.context)
-    call.b.host(lambda running: _answer(running, address))
+    call.b.handler(lambda running: _answer(running, address))

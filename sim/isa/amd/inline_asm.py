@@ -6,9 +6,7 @@ import re
 from collections.abc import Sequence
 
 from sim.barriers.addresses import NULL_BARRIER
-from sim.errors import Unsupported
-from sim.ir.llvm.model import InlineAsm
-from sim.ir.llvm.types import Record
+from sim.common.errors import Unsupported
 from sim.isa.amd.barriers import barrier_operation, workgroup_barrier
 from sim.isa.amd.copies import load_to_lds
 from sim.isa.amd.cross_lane import active_lanes, lowest_lane
@@ -19,7 +17,9 @@ from sim.isa.emitter import Address
 from sim.isa.llvm.intrinsic import Intrinsic, Result, inline_asm
 from sim.isa.registry import Registry
 from sim.program.values import Value, Values, Variable, pack, regroup
-from sim.state.codes import Space, Stream
+from sim.readers.llvm.model import InlineAsm
+from sim.readers.llvm.types import Record
+from sim.state.codes import Queue, Space
 
 COMMENT = re.compile(r"/\*.*?\*/|(?:;|//)[^\n]*", re.DOTALL)
 OPERAND = re.compile(r"\$(?:(\d+)|\{(\d+)(?::\w+)?\})")
@@ -250,4 +250,4 @@ def _load_to_lds(statement: Statement, size: str) -> None:
         raise statement.refuse()
     offset, resource = statement.offset(), regroup(statement.values(words[1]), [32] * 4)
     source = buffer_address(b, resource, None, statement.value(0) + offset, statement.value(2))
-    load_to_lds(b, source, statement.values("m0")[0] + offset, LOAD_BYTES[size], Stream.MARKED_COPY)
+    load_to_lds(b, source, statement.values("m0")[0] + offset, LOAD_BYTES[size], Queue.MARKED_COPY)

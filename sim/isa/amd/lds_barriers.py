@@ -9,12 +9,12 @@ import numpy as np
 
 from sim.barriers.counters import count_copy
 from sim.barriers.lds_words import arrive
-from sim.host.call import Call
+from sim.handlers.call import Call
 from sim.isa.amd.copies import AWAITED_BY
 from sim.isa.emitter import Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.memory.access import count_lds_access
-from sim.state.codes import Opcode, Order, Planes, Scope, Space, Stream
+from sim.state.codes import Opcode, Order, Planes, Queue, Scope, Space
 
 
 def let_loads_poll(b: Emitter) -> None:
@@ -30,30 +30,30 @@ def let_loads_poll(b: Emitter) -> None:
             fields |= {"order": Order.ACQUIRE, "scope": Scope.WORKGROUP, "planes": Planes.ALL}
 
 
-def _arrive(stream: Stream, call: Call) -> None:
+def _arrive(queue: Queue, call: Call) -> None:
     offsets, counts = call.input(0).tolist(), call.input(1).tolist()
     by_word: defaultdict[int, dict[int, int]] = defaultdict(dict)
     for lane in call.each_lane():
         by_word[offsets[lane]][lane] = counts[lane]
     found = np.zeros(len(offsets), np.uint64)
     for offset, arrivals in by_word.items():
-        found[list(arrivals)] = arrive(call, offset, arrivals, stream)
-    if stream == Stream.THREAD:
+        found[list(arrivals)] = arrive(call, offset, arrivals, queue)
+    if queue == Queue.THREAD:
         count_lds_access(call.wave)
         call.output(0, found)
     else:
-        count_copy(call, stream)
+        count_copy(call, queue)
 
 
 @intrinsic("llvm.amdgcn.ds.atomic.barrier.arrive.rtn.b64")
 def _arrive_now(call: Intrinsic) -> Result:
     call.b.finishers[let_loads_poll] = None
-    return call.b.host(partial(_arrive, Stream.THREAD), [call[0], call[1]], outputs=[64]).outputs
+    return call.b.handler(partial(_arrive, Queue.THREAD), [call[0], call[1]], outputs=[64]).outputs
 
 
 @intrinsic("llvm.amdgcn.ds.atomic.async.barrier.arrive.b64")
 def _arrive_after_copies(call: Intrinsic) -> None:
     b = call.b
     b.finishers[let_loads_poll] = None
-    with b.in_flight(Stream.ASYNC_COPY, AWAITED_BY[Stream.ASYNC_COPY]):
-        b.host(partial(_arrive, Stream.ASYNC_COPY), [call[0], b.const(32, 1)])
+    with b.in_flight(Queue.ASYNC_COPY, AWAITED_BY[Queue.ASYNC_COPY]):
+        b.handler(partial(_arrive, Queue.ASYNC_COPY), [call[0], b.const(32, 1)])

@@ -12,9 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sim.errors import Unsupported
-from sim.ir.llvm.model import Literal
-from sim.ir.llvm.types import BOOL, Int
+from sim.common.errors import Unsupported
 from sim.isa import floats, integers, small_floats
 from sim.isa.amd.formats import SMALL, WIDE, split, unpack_floats, unpack_integers
 from sim.isa.amd.matrix_layouts import (
@@ -29,6 +27,8 @@ from sim.isa.emitter import Emitter
 from sim.isa.floats import F32, F64
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.program.values import Value, Values
+from sim.readers.llvm.model import Literal
+from sim.readers.llvm.types import BOOL, Int
 from sim.state.codes import Meets, Product
 
 ELEMENT = r"f8f6f4|[bx]?f(?:16|32|64|8|4)|fp8|iu?[48]"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sim.errors import Unsupported
+from sim.common.errors import Unsupported
 from sim.isa.emitter import Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, intrinsic
 from sim.program.values import Variable

@@ -16,14 +16,14 @@ from numpy.typing import NDArray
 from sim.atomics.ordering import synchronise_lanes
 from sim.barriers.counters import count_copy
 from sim.barriers.lds_words import arrive
-from sim.findings import Kind
-from sim.host.call import Call
-from sim.host.memory import Accessor, Bytes, Offsets, locate, read, stream_actor, write
-from sim.host.trace import Engine
+from sim.common.findings import Kind
+from sim.handlers.call import Call
+from sim.handlers.memory import Accessor, Bytes, Offsets, locate, queue_actor, read, write
+from sim.handlers.trace import Engine
 from sim.isa.amd.copies import AWAITED_BY
 from sim.isa.amd.lds_barriers import let_loads_poll
 from sim.isa.llvm.intrinsic import Intrinsic, intrinsic
-from sim.state.codes import SHARED_APERTURE, Planes, Space, Stream
+from sim.state.codes import SHARED_APERTURE, Planes, Queue, Space
 
 # Bit fields, as (lowest bit, width), in the descriptor's four groups laid end to end. Dimension 0 is innermost.
 Field = tuple[int, int]
@@ -101,7 +101,7 @@ class Descriptor:
 
 def _move(call: Call, tile: Tile, is_store: bool) -> None:
     lane, size = call.first_lane, tile.piece
-    who = Accessor(stream_actor(call, Stream.TENSOR_COPY), lane)
+    who = Accessor(queue_actor(call, Queue.TENSOR_COPY), lane)
     flat, shared = tile.flat[tile.inside], tile.shared[tile.inside] if is_store else tile.shared
     in_global = locate(call, flat, size, Space.GLOBAL, lane) if flat.size else None
     in_shared = locate(call, shared, size, Space.SHARED, lane) if shared.size else None
@@ -124,23 +124,23 @@ def _copy(is_store: bool, words: int, call: Call) -> None:
     descriptor = Descriptor(sum(call.scalar(word) << 32 * word for word in range(words)))
     if descriptor[ENABLED]:
         synchronise_lanes(call.wave, call.lanes, Planes.ALL)  # it is the wave's copy, and no one lane's
-        size, available = descriptor.tile_bytes, call.device.memory.shared_bytes
+        size, available = descriptor.tile_bytes, call.running.memory.shared_bytes
         if size > available:
             call.report(
                 Kind.OUT_OF_BOUNDS, f"a tile of {size:,} bytes does not fit in {available:,} bytes of LDS"
             )
         elif size:
             _move(call, descriptor.tile(is_store), is_store)
-        call.trace.issue(Engine.COPY, Stream.TENSOR_COPY, size=size)
+        call.trace.issue(Engine.COPY, Queue.TENSOR_COPY, size=size)
         if descriptor[ARRIVES]:
-            arrive(call, 8 * descriptor[BARRIER_WORD], {call.first_lane: 1}, Stream.TENSOR_COPY)
-    count_copy(call, Stream.TENSOR_COPY)
+            arrive(call, 8 * descriptor[BARRIER_WORD], {call.first_lane: 1}, Queue.TENSOR_COPY)
+    count_copy(call, Queue.TENSOR_COPY)
 
 
 @intrinsic("llvm.amdgcn.tensor.{load.to,store.from}.lds{,.d2}")
 def _tensor_copy(call: Intrinsic, direction: str, _: str) -> None:
     b, words = call.b, [word for group in call.args[:-1] for word in group][:WORDS]
-    with b.in_flight(Stream.TENSOR_COPY, AWAITED_BY[Stream.TENSOR_COPY]):
-        b.host(partial(_copy, direction == "store.from", len(words)), words)
+    with b.in_flight(Queue.TENSOR_COPY, AWAITED_BY[Queue.TENSOR_COPY]):
+        b.handler(partial(_copy, direction == "store.from", len(words)), words)
     if not words[ARRIVES[0] // 32].field(ARRIVES[0] % 32, 1).equals(0):
         b.finishers[let_loads_poll] = None

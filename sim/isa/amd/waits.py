@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from sim.barriers.counters import Counter, mark, wait
-from sim.errors import Unsupported
+from sim.common.errors import Unsupported
 from sim.isa.emitter import Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, intrinsic
 from sim.program.blocks import Effect, Fact
@@ -56,7 +56,7 @@ def emit_wait(b: Emitter, counts: Mapping[str, int], in_asm: bool = False) -> Ef
     waited = {counters[name]: count for name, count in counts.items() if name in counters}
     if not waited:
         return None
-    effect = b.host(partial(wait, waited, int(Planes.ALL if in_asm else Planes.LENIENT)))
+    effect = b.handler(partial(wait, waited, int(Planes.ALL if in_asm else Planes.LENIENT)))
     if not in_asm:
         effect.site.facts[Fact.LENIENCY] = MAY_MOVE
     return effect
@@ -77,4 +77,4 @@ def _wait_for_one(call: Intrinsic, counter: str) -> None:
 
 @intrinsic("llvm.amdgcn.asyncmark")
 def _close_group(call: Intrinsic) -> None:
-    call.b.host(mark)
+    call.b.handler(mark)

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from sim.ir.llvm.model import Instruction
-from sim.ir.llvm.types import VOID, Float
 from sim.isa import integers
 from sim.isa.combining import Combine, combining
 from sim.isa.emitter import Address
@@ -14,6 +12,8 @@ from sim.isa.libraries.positions import overall
 from sim.isa.llvm.intrinsic import Intrinsic, define
 from sim.isa.llvm.operations import evaluate
 from sim.program.values import Value
+from sim.readers.llvm.model import Instruction
+from sim.readers.llvm.types import VOID, Float
 from sim.state.codes import Space
 
 LOCAL_FENCE, GLOBAL_FENCE = 1, 2

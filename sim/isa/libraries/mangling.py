@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from sim.errors import Unsupported
+from sim.common.errors import Unsupported
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.registry import Registry
 

@@ -6,8 +6,7 @@ import functools
 import operator
 import re
 
-from sim.errors import Unsupported
-from sim.ir.llvm.types import FLOATS, Float, Vector, scalar_of
+from sim.common.errors import Unsupported
 from sim.isa import floats, integers, rounding
 from sim.isa.emitter import Address
 from sim.isa.floats import F16
@@ -22,6 +21,7 @@ from sim.isa.llvm.intrinsic import Intrinsic, Result
 from sim.isa.llvm.memory import load_value, store_value
 from sim.isa.rounding import Rounding
 from sim.program.values import Value
+from sim.readers.llvm.types import FLOATS, Float, Vector, scalar_of
 
 PREDICATES = {
     "equal": "oeq",

@@ -8,8 +8,6 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 
-from sim.ir.llvm.model import Blank, Instruction
-from sim.ir.llvm.types import BOOL, Float, Int, Record, Type
 from sim.isa import integers
 from sim.isa.emitter import Address
 from sim.isa.libraries import groups, positions
@@ -19,6 +17,8 @@ from sim.isa.llvm.intrinsic import Intrinsic, Result
 from sim.isa.llvm.memory import load_value, store_value
 from sim.isa.llvm.operations import evaluate
 from sim.program.values import Value, Values, Variable, regroup
+from sim.readers.llvm.model import Blank, Instruction
+from sim.readers.llvm.types import BOOL, Float, Int, Record, Type
 from sim.state.codes import Space
 
 ORDERINGS = {0: "monotonic", 2: "acquire", 3: "release", 4: "acq_rel"}

@@ -4,27 +4,27 @@ from __future__ import annotations
 
 import itertools
 
-from sim.errors import Unsupported
-from sim.host.call import Call
-from sim.host.device import Device
-from sim.ir.llvm.types import Float, Ptr
+from sim.common.errors import Unsupported
+from sim.handlers.call import Call
+from sim.handlers.running import Running
 from sim.isa import floats
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.printing import ListedArguments
 from sim.program.values import Value
+from sim.readers.llvm.types import Float, Ptr
 
 
 class _Messages:
     """The words of each message that is not finished. The first points to its template."""
 
-    def __init__(self, device: Device) -> None:
+    def __init__(self, running: Running) -> None:
         self.words: dict[int, list[int]] = {}
         self.numbers = itertools.count(1)
 
 
 def _extend(call: Call) -> None:
     """The inputs are the message or 0, whether this is its end, how many words count, and the words."""
-    messages = call.device.state(_Messages)
+    messages = call.running.state(_Messages)
     inputs = [call.input(index).tolist() for index in range(call.effect.steering)]
     for lane in call.each_lane():
         number, is_last, count, *more = (values[lane] for values in inputs)
@@ -38,7 +38,7 @@ def _extend(call: Call) -> None:
 
 
 def _append(call: Intrinsic, message: Value, is_last: Value, count: Value, words: list[Value]) -> Value:
-    return call.b.host(_extend, [message, is_last, count, *words], outputs=[64]).outputs[0]
+    return call.b.handler(_extend, [message, is_last, count, *words], outputs=[64]).outputs[0]
 
 
 def _word(call: Intrinsic, index: int) -> Value:
@@ -77,11 +77,11 @@ def _refuse_room(call: Call) -> None:
     remark = (
         "printf through a buffer (__printf_alloc) prints nothing: the kernel is told that the buffer is full"
     )
-    if remark not in call.device.remarks:
-        call.device.remarks.append(remark)
+    if remark not in call.running.remarks:
+        call.running.remarks.append(remark)
 
 
 @intrinsic("__printf_alloc")
 def _full_buffer(call: Intrinsic) -> Result:
-    call.b.host(_refuse_room)
+    call.b.handler(_refuse_room)
     return call.context.zeros(call.result_type)

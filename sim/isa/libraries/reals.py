@@ -6,12 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from sim.ir.llvm.types import FLOATS, Float, Int, Ptr, Vector, scalar_of
 from sim.isa import floats
 from sim.isa.floats import F64, Format
 from sim.isa.llvm.intrinsic import Intrinsic
 from sim.isa.llvm.memory import store_value
 from sim.program.values import Value, Values
+from sim.readers.llvm.types import FLOATS, Float, Int, Ptr, Vector, scalar_of
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from collections import Counter
 from dataclasses import replace
 
 from sim.barriers.addresses import FIRST_ADDRESS, ID_SHIFT, BarrierTable, BarrierVariable, address_of
-from sim.ir.llvm.model import Function, Module, Variable
-from sim.ir.llvm.types import NAMED_BARRIER, Array, Record, Type
 from sim.isa.llvm.context import BARRIER_SPACE
+from sim.readers.llvm.model import Function, Module, Variable
+from sim.readers.llvm.types import NAMED_BARRIER, Array, Record, Type
 
 
 def barrier_count(kind: Type) -> int:

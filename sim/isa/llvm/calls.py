@@ -10,11 +10,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sim.errors import Unsupported
-from sim.ir.llvm.calls import CallGraph
-from sim.ir.llvm.flow import has_dynamic_alloca, long_lived_values
-from sim.ir.llvm.model import Function, Instruction, Local, Operand
-from sim.ir.llvm.types import Type, round_up
+from sim.common.errors import Unsupported
 from sim.isa.emitter import Address
 from sim.isa.llvm.context import Context
 from sim.isa.llvm.functions import Frame, Variables, new_variables, write_all
@@ -22,6 +18,10 @@ from sim.isa.llvm.memory import load_value, store_value
 from sim.isa.llvm.stack import STACK_ALIGNMENT, Stack
 from sim.program.blocks import Block
 from sim.program.values import Value, Values, Variable
+from sim.readers.llvm.calls import CallGraph
+from sim.readers.llvm.flow import has_dynamic_alloca, long_lived_values
+from sim.readers.llvm.model import Function, Instruction, Local, Operand
+from sim.readers.llvm.types import Type, round_up
 from sim.state.codes import Space
 
 DEEPEST_INLINING = 100

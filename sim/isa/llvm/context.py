@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from sim.barriers.addresses import FIRST_ADDRESS, ID_SHIFT
-from sim.errors import Unsupported
-from sim.ir.llvm.model import Function, Module
-from sim.ir.llvm.types import Array, DataLayout, Opaque, Ptr, Record, Type, Vector, scalar_of
+from sim.common.errors import Unsupported
 from sim.isa.amd.resources import fat_pointer_address
 from sim.isa.emitter import Address, Emitter
 from sim.program.builder import ProgramTooLarge
 from sim.program.values import Value, Values
+from sim.readers.llvm.model import Function, Module
+from sim.readers.llvm.types import Array, DataLayout, Opaque, Ptr, Record, Type, Vector, scalar_of
 from sim.state.codes import Space
 
 COMMON_SPACES = {0: Space.FLAT, 1: Space.GLOBAL, 3: Space.SHARED, 4: Space.GLOBAL, 5: Space.PRIVATE}

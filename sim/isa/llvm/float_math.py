@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sim.errors import Unsupported
+from sim.common.errors import Unsupported
 from sim.isa import exponents, floats, rounding
 from sim.isa.floats import F16, F64
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic

@@ -4,11 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from sim.errors import InputError, Unsupported
-from sim.ir.llvm.flow import block_order, has_dynamic_alloca, promotable_slots
-from sim.ir.llvm.model import Function, InlineAsm, Instruction, Local, Operand, Parameter, Symbol
-from sim.ir.llvm.types import Array, Float, Int, Ptr, Type
-from sim.ir.source import Location
+from sim.common.errors import InputError, Unsupported
+from sim.common.locations import Location
 from sim.isa.emitter import Address, Emitter
 from sim.isa.llvm.context import Context
 from sim.isa.llvm.copies import advanced, copy_bytes
@@ -19,6 +16,9 @@ from sim.isa.llvm.symbols import element_bytes
 from sim.program.blocks import Block
 from sim.program.builder import ProgramTooLarge
 from sim.program.values import Value, Values, Variable, pack, regroup
+from sim.readers.llvm.flow import block_order, has_dynamic_alloca, promotable_slots
+from sim.readers.llvm.model import Function, InlineAsm, Instruction, Local, Operand, Parameter, Symbol
+from sim.readers.llvm.types import Array, Float, Int, Ptr, Type
 from sim.state.codes import Access, Opcode, Space
 
 Variables = tuple[Variable, ...]

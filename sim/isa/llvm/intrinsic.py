@@ -6,15 +6,15 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from sim.errors import Unsupported
-from sim.ir.llvm.metadata import unquote
-from sim.ir.llvm.model import Annotation, Instruction
-from sim.ir.llvm.types import Float, Type, scalar_of
+from sim.common.errors import Unsupported
 from sim.isa.emitter import Address, Emitter
 from sim.isa.floats import Format, format_named
 from sim.isa.llvm.context import Context
 from sim.isa.registry import Registry
 from sim.program.values import Value, Values
+from sim.readers.llvm.metadata import unquote
+from sim.readers.llvm.model import Annotation, Instruction
+from sim.readers.llvm.types import Float, Type, scalar_of
 
 TYPE_SUFFIX = re.compile(r"\.((v\d+)?([ip]\d+|b?f\d+)(i\d+|f\d+)?|sl?_\w+s|a\d+\w+)$")
 Result = Value | Sequence[Value] | None

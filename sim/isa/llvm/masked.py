@@ -9,14 +9,14 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 
-from sim.errors import Unsupported
-from sim.ir.llvm.types import Type, Vector, scalar_of
+from sim.common.errors import Unsupported
 from sim.isa.emitter import Address
 from sim.isa.llvm.copies import advanced
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.llvm.memory import load_value, store_value
 from sim.isa.llvm.operations import elements
 from sim.program.values import Value
+from sim.readers.llvm.types import Type, Vector, scalar_of
 
 
 def _accesses(

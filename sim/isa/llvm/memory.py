@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from sim.errors import Unsupported
-from sim.ir.llvm.model import Instruction
-from sim.ir.llvm.types import Array, Float, Record, Type, scalar_of
+from sim.common.errors import Unsupported
 from sim.isa.amd.resources import MASKED_OFF, checked_atomic, checked_load, checked_store
 from sim.isa.combining import combining
 from sim.isa.emitter import Address, Atomicity
@@ -15,6 +13,8 @@ from sim.isa.llvm.context import Context
 from sim.isa.llvm.operations import format_of, operation
 from sim.program.blocks import Fact
 from sim.program.values import Value, Values, pack, regroup
+from sim.readers.llvm.model import Instruction
+from sim.readers.llvm.types import Array, Float, Record, Type, scalar_of
 from sim.state.codes import MAX_ACCESS_BYTES, Order, Planes, Scope, Space
 
 SCOPES = {

@@ -7,14 +7,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from sim.errors import Unsupported
-from sim.ir.llvm.model import Aggregate, Expression, Instruction, Literal, Local, Operand, Symbol
-from sim.ir.llvm.types import Array, Float, Ptr, Record, Type, Vector, scalar_of
+from sim.common.errors import Unsupported
 from sim.isa import floats
 from sim.isa.floats import Format
 from sim.isa.llvm.context import Context
 from sim.isa.registry import Registry
 from sim.program.values import FOLDS, Value, Values, pack, regroup
+from sim.readers.llvm.model import Aggregate, Expression, Instruction, Literal, Local, Operand, Symbol
+from sim.readers.llvm.types import Array, Float, Ptr, Record, Type, Vector, scalar_of
 
 # Handlers take the context, the instruction, its operands' values and their pattern's choices.
 operation = Registry()

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from sim.barriers.addresses import BarrierTable
-from sim.errors import InputError, Unsupported
-from sim.ir.llvm.model import Aggregate, Blank, Literal, Operand, Variable
-from sim.ir.llvm.types import Array, Ptr, Record, Type, Vector
+from sim.common.errors import InputError, Unsupported
 from sim.isa.llvm.barrier_ids import barrier_count, barrier_table
 from sim.isa.llvm.context import Context
 from sim.isa.llvm.operations import constant
 from sim.program.launch import LARGEST_OBJECT
 from sim.program.values import pack
+from sim.readers.llvm.model import Aggregate, Blank, Literal, Operand, Variable
+from sim.readers.llvm.types import Array, Ptr, Record, Type, Vector
 
 SHARED_SPACE = 3
 STATIC_SHARED_BYTES = "static shared bytes"  # a key of `Emitter.shared_state`

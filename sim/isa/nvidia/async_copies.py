@@ -7,17 +7,17 @@ from __future__ import annotations
 
 from sim.atomics.ordering import merge_classes, proxy_fence
 from sim.barriers.mbarrier import Arrival
-from sim.host.call import Call
-from sim.host.commit_groups import BULK_STREAMS, commit_group, wait_group
-from sim.host.memory import stream_actor
-from sim.host.trace import Engine
+from sim.handlers.call import Call
+from sim.handlers.commit_groups import BULK_QUEUES, commit_group, wait_group
+from sim.handlers.memory import queue_actor
+from sim.handlers.trace import Engine
 from sim.isa.emitter import Address, Emitter
 from sim.isa.nvidia.mbarriers import local_barriers, shared_operand
 from sim.isa.nvidia.nvvm import nvvm
 from sim.isa.nvidia.statement import Statement, ptx
 from sim.isa.nvidia.unawaited import Unawaited
 from sim.program.values import Value, Values, regroup
-from sim.state.codes import Order, Planes, Scope, Stream
+from sim.state.codes import Order, Planes, Queue, Scope
 
 AWAITED_BY = (
     "a cp.async.wait_group that covers its cp.async.commit_group, and then a barrier for other threads "
@@ -61,37 +61,37 @@ def _copy(s: Statement, _: str) -> None:
     wanted = b.const(32, size)
     if len(s) > 3:
         wanted = s.predicate(3).select(0, wanted) if s.width(3) == 1 else s.source(3, 32)
-    with b.in_flight(Stream.ASYNC_COPY, AWAITED_BY):
+    with b.in_flight(Queue.ASYNC_COPY, AWAITED_BY):
         b.store(to, _load_some(b, source, size, wanted))
-    Unawaited(b, Stream.ASYNC_COPY).issue()
+    Unawaited(b, Queue.ASYNC_COPY).issue()
 
 
 def _close_group(call: Call) -> None:
-    call.trace.issue(Engine.COPY, Stream.ASYNC_COPY)  # the latency; the accesses have counted the bytes
-    commit_group(call, Stream.ASYNC_COPY)
+    call.trace.issue(Engine.COPY, Queue.ASYNC_COPY)  # the latency; the accesses have counted the bytes
+    commit_group(call, Queue.ASYNC_COPY)
 
 
 @ptx("cp.async.commit_group")
 def _commit(s: Statement) -> None:
-    s.b.host(_close_group)
-    Unawaited(s.b, Stream.ASYNC_COPY).commit()
+    s.b.handler(_close_group)
+    Unawaited(s.b, Queue.ASYNC_COPY).commit()
 
 
 @ptx("cp.async.wait_group")
 def _wait(s: Statement) -> None:
     left_open = s.immediate(0)
-    s.b.host(lambda call: wait_group(call, Stream.ASYNC_COPY, left_open))
-    Unawaited(s.b, Stream.ASYNC_COPY).wait(left_open)
+    s.b.handler(lambda call: wait_group(call, Queue.ASYNC_COPY, left_open))
+    Unawaited(s.b, Queue.ASYNC_COPY).wait(left_open)
 
 
 @ptx("cp.async.wait_all")
 def _wait_all(s: Statement) -> None:
     def wait(call: Call) -> None:
         _close_group(call)
-        wait_group(call, Stream.ASYNC_COPY, 0)
+        wait_group(call, Queue.ASYNC_COPY, 0)
 
-    s.b.host(wait)
-    Unawaited(s.b, Stream.ASYNC_COPY).forget()
+    s.b.handler(wait)
+    Unawaited(s.b, Queue.ASYNC_COPY).forget()
 
 
 @ptx("cp.async.mbarrier.arrive")
@@ -99,38 +99,38 @@ def _arrive_when_done(s: Statement) -> None:
     counted = s.take("noinc")
 
     def arrive(call: Call) -> None:
-        actor, work = stream_actor(call, Stream.ASYNC_COPY), call.trace.issue(Engine.COPY, Stream.ASYNC_COPY)
+        actor, work = queue_actor(call, Queue.ASYNC_COPY), call.trace.issue(Engine.COPY, Queue.ASYNC_COPY)
         for barrier, lanes, _ in local_barriers(call):
             if not counted:
                 barrier.add_pending(call, lanes)
             barrier.signal_later(call, lanes, actor, Arrival(count=1), work)
 
     s.take("b64")
-    s.b.host(arrive, [shared_operand(s, 0, s.space())])
-    Unawaited(s.b, Stream.ASYNC_COPY).forget()  # the barrier has an exit check of its own
+    s.b.handler(arrive, [shared_operand(s, 0, s.space())])
+    Unawaited(s.b, Queue.ASYNC_COPY).forget()  # the barrier has an exit check of its own
 
 
 @ptx("cp.async.bulk.commit_group")
 def _commit_bulk(s: Statement) -> None:
     def commit(call: Call) -> None:
-        for stream in BULK_STREAMS:
-            commit_group(call, stream)
+        for queue in BULK_QUEUES:
+            commit_group(call, queue)
 
-    s.b.host(commit)
-    Unawaited(s.b, Stream.BULK_READ).commit()
+    s.b.handler(commit)
+    Unawaited(s.b, Queue.BULK_READ).commit()
 
 
 @ptx("cp.async.bulk.wait_group")
 def _wait_bulk(s: Statement) -> None:
     left_open = s.immediate(0)
-    streams = (Stream.BULK_READ,) if s.take("read") else BULK_STREAMS
+    queues = (Queue.BULK_READ,) if s.take("read") else BULK_QUEUES
 
     def wait(call: Call) -> None:
-        for stream in streams:
-            wait_group(call, stream, left_open)
+        for queue in queues:
+            wait_group(call, queue, left_open)
 
-    s.b.host(wait)
-    Unawaited(s.b, Stream.BULK_READ).wait(left_open)
+    s.b.handler(wait)
+    Unawaited(s.b, Queue.BULK_READ).wait(left_open)
 
 
 def _fence_proxy(b: Emitter, planes: Planes) -> None:
@@ -138,7 +138,7 @@ def _fence_proxy(b: Emitter, planes: Planes) -> None:
         proxy_fence(call.wave, call.lanes, planes)
         merge_classes(call.wave)
 
-    b.host(fence)
+    b.handler(fence)
 
 
 @ptx("{fence,membar}.proxy.async")

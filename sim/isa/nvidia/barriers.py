@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from sim.barriers.block import REDUCTIONS, BarrierInstruction
 from sim.barriers.cluster import ClusterBarrier
 from sim.barriers.lifetimes import note_early_visits
-from sim.findings import Kind
-from sim.host.call import Call
+from sim.barriers.nvidia_block import REDUCTIONS, BarrierInstruction
+from sim.common.findings import Kind
+from sim.handlers.call import Call
 from sim.isa.nvidia.nvvm import nvvm
 from sim.isa.nvidia.statement import Statement, ptx
 from sim.program.blocks import Fact
@@ -35,7 +35,7 @@ def _block_barrier(s: Statement, spelling: str) -> None:
         return
     b.program.hosts_barrier |= not number.const
     meets = Meets.ALIGNED if aligned else Meets.WAVE
-    effect = b.host(instruction, [number, count], votes, [32] * first, meets, KINDS[action])
+    effect = b.handler(instruction, [number, count], votes, [32] * first, meets, KINDS[action])
     if votes:
         s.write(0, effect.outputs[0] if action == "popc" else effect.outputs[0].ne(0))
 
@@ -44,7 +44,7 @@ def _block_barrier(s: Statement, spelling: str) -> None:
 def _cluster_arrive(s: Statement) -> None:
     releases = s.choice("release", "relaxed") != "relaxed"
     meets = Meets.ALIGNED if s.take("aligned") else Meets.ACTIVE
-    s.b.host(lambda call: ClusterBarrier.of(call).arrive(call, releases), meets=meets)
+    s.b.handler(lambda call: ClusterBarrier.of(call).arrive(call, releases), meets=meets)
 
 
 @ptx("barrier.cluster.wait")
@@ -56,11 +56,11 @@ def _cluster_wait(s: Statement) -> None:
         note_early_visits(s.b.program.sites, call)
         ClusterBarrier.of(call).wait(call)
 
-    s.b.host(wait, meets=meets).site.facts[Fact.AWAITS_EVERYONE] = True
+    s.b.handler(wait, meets=meets).site.facts[Fact.AWAITS_EVERYONE] = True
 
 
 def _report_rank(call: Call) -> None:
-    message = f"mapa names rank {call.scalar(0)} in a cluster of {call.device.launch.cluster_size}"
+    message = f"mapa names rank {call.scalar(0)} in a cluster of {call.running.launch.cluster_size}"
     call.report(Kind.BARRIER_MISUSE, message)
 
 
@@ -75,7 +75,7 @@ def _shared_address(s: Statement) -> Value:
 def _mapa(s: Statement) -> None:
     address, rank = _shared_address(s), s.source(2, 32)
     with s.b.guarded(rank.compare("uge", s.b.launch.cluster_size)):
-        s.b.host(_report_rank, [rank])
+        s.b.handler(_report_rank, [rank])
     moved = (rank << RANK_SHIFT).resize(address.bits) - (address & RANK_BITS)
     s.write(0, address + moved)
 

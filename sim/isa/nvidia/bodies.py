@@ -6,9 +6,8 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from sim.errors import Unsupported
-from sim.ir.ptx.model import Body, Declaration, Instruction, Label
-from sim.ir.source import Location
+from sim.common.errors import Unsupported
+from sim.common.locations import Location
 from sim.isa.emitter import Emitter
 from sim.isa.nvidia.names import Destination, Names, Register, Symbol, TargetList
 from sim.isa.nvidia.statement import Statement, ptx
@@ -16,6 +15,7 @@ from sim.isa.nvidia.types import TYPES
 from sim.program.blocks import Block, Site
 from sim.program.builder import ProgramTooLarge
 from sim.program.values import Value, Variable
+from sim.readers.ptx.model import Body, Declaration, Instruction, Label
 from sim.state.codes import Opcode, Space
 
 NEVER_GO_ON = frozenset({"bra", "brx", "ret", "exit", "trap"})
@@ -79,7 +79,7 @@ class Translator:
     def _skip(self, made: Instruction) -> None:
         b, before = self.b, (self.b.location, self.b.name)
         self.announce(made)
-        b.program.skipped.append(Site(-1, b.location, b.name, Opcode.HOST, {}))
+        b.program.skipped.append(Site(-1, b.location, b.name, Opcode.HANDLER, {}))
         b.location, b.name = before
 
     def arrive(self, place: Destination) -> None:

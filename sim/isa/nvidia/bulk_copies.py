@@ -12,12 +12,12 @@ import numpy as np
 from sim.barriers.lifetimes import copy_leaves
 from sim.barriers.mbarrier import in_rank, rank_of, ranks_in
 from sim.barriers.transfers import REDUCTIONS, Reduction, Transfer, in_bulk_group, to_mbarrier
-from sim.dtypes import numpy_type
-from sim.errors import Unsupported
-from sim.findings import Kind
-from sim.host.call import Call
-from sim.host.memory import Accessor, Bytes
-from sim.host.operands import by_operands
+from sim.common.dtypes import numpy_type
+from sim.common.errors import Unsupported
+from sim.common.findings import Kind
+from sim.handlers.call import Call
+from sim.handlers.memory import Accessor, Bytes
+from sim.handlers.operands import by_operands
 from sim.isa.llvm.intrinsic import Intrinsic, intrinsic
 from sim.isa.nvidia.mbarriers import MULTICASTS, shared_operand
 from sim.isa.nvidia.nvvm import as_ptx, nvvm
@@ -27,7 +27,7 @@ from sim.isa.nvidia.unawaited import Unawaited
 from sim.native.primitives import bits
 from sim.program.blocks import Fact
 from sim.program.values import Value, Values
-from sim.state.codes import Access, Space, Stream
+from sim.state.codes import Access, Queue, Space
 
 ON_MBARRIER = "mbarrier::complete_tx::bytes"
 AWAITED_ON_MBARRIER = "a wait for the mbarrier phase that counts its bytes"
@@ -46,9 +46,9 @@ def issue(s: Statement, copy: Callable[..., None], inputs: Sequence[Value], awai
                 copy(call, lane, *operands)
 
     s.b.program.keeps_shared_history = True
-    s.b.host(each_lane, inputs).site.facts[Fact.AWAITED_BY] = awaited_by
+    s.b.handler(each_lane, inputs).site.facts[Fact.AWAITED_BY] = awaited_by
     if awaited_by == AWAITED_IN_GROUP:
-        Unawaited(s.b, Stream.BULK_READ).issue()
+        Unawaited(s.b, Queue.BULK_READ).issue()
 
 
 def multicast_mask(s: Statement) -> list[Value]:
@@ -77,10 +77,10 @@ def _reduction(s: Statement) -> Reduction:
 
 
 def _has_size(call: Call, lane: int, size: int, unit: int) -> bool:
-    if size % unit or size > call.device.memory.shared_bytes:
+    if size % unit or size > call.running.memory.shared_bytes:
         message = f"its size, {size} bytes, must be a multiple of {unit} that fits in shared memory"
         call.report(Kind.INVALID_ACCESS if size % unit else Kind.OUT_OF_BOUNDS, message, lane=lane)
-    return size <= call.device.memory.shared_bytes
+    return size <= call.running.memory.shared_bytes
 
 
 @ptx("cp{,.reduce}.async.bulk")
@@ -143,7 +143,7 @@ def _store_async(s: Statement, action: str) -> None:
                     copy.store(np.array([to]), value, space, data.shape[1], reduction)
 
     s.b.program.keeps_shared_history = True
-    effect = s.b.host(store, [shared_operand(s, 0, space), shared_operand(s, 2, space)], words)
+    effect = s.b.handler(store, [shared_operand(s, 0, space), shared_operand(s, 2, space)], words)
     effect.site.facts[Fact.AWAITED_BY] = AWAITED_ON_MBARRIER
 
 
@@ -160,7 +160,7 @@ def _zero(s: Statement) -> None:
                 zeros = Bytes(np.zeros((1, size * _has_size(call, lane, size, 8)), np.uint8))
                 Transfer(call, thread, thread).store(np.array([to]), zeros, Space.SHARED, 8)
 
-    s.b.host(zero, [shared_operand(s, 0, s.space()), s.source(1, 64)])
+    s.b.handler(zero, [shared_operand(s, 0, s.space()), s.source(1, 64)])
 
 
 def refuse_later_flags(call: Intrinsic, known: int) -> None:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from sim.errors import Unsupported
-from sim.ir.ptx.model import Name, Operand
+from sim.common.errors import Unsupported
 from sim.isa.llvm.stack import Stack
 from sim.isa.nvidia.names import Destination, TargetList
 from sim.isa.nvidia.nvvm import nvvm
 from sim.isa.nvidia.statement import Statement, ptx
+from sim.readers.ptx.model import Name, Operand
 
 
 def _label(s: Statement, operand: Operand) -> Destination:

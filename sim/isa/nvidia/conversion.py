@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from sim.errors import Unsupported
+from sim.common.errors import Unsupported
 from sim.isa import floats, integers, rounding, small_floats
 from sim.isa.floats import F32, Format
 from sim.isa.nvidia.floating import ROUNDINGS, format_of, rectified

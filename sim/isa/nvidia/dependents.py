@@ -8,34 +8,32 @@ from __future__ import annotations
 
 from sim.atomics.clocks import clock_of_range, join
 from sim.atomics.ordering import learn, merge_classes
-from sim.host.call import Call
-from sim.host.device import Device
+from sim.handlers.call import Call
+from sim.handlers.running import Running
 from sim.isa.nvidia.nvvm import nvvm
 from sim.isa.nvidia.statement import Statement, ptx
 from sim.program.past import EARLIER_ACTOR, EARLIER_LEVEL
-from sim.state.codes import PLANE_COUNT, STREAM_SHIFT, Planes, Stream
+from sim.state.codes import PLANE_COUNT, QUEUE_SHIFT, Planes, Queue
 from sim.state.structs import View
 
 
-def _all_of_the_launch_before(device: Device) -> View:
-    m, view, clock = device.machine, device.new_view(), 0
-    for stream in Stream:
-        clock = join(
-            m, clock, clock_of_range(m, stream << STREAM_SHIFT | EARLIER_ACTOR, EARLIER_LEVEL, m.time)
-        )
+def _all_of_the_launch_before(running: Running) -> View:
+    m, view, clock = running.machine, running.new_view(), 0
+    for queue in Queue:
+        clock = join(m, clock, clock_of_range(m, queue << QUEUE_SHIFT | EARLIER_ACTOR, EARLIER_LEVEL, m.time))
     view.clocks.view(PLANE_COUNT)[:] = clock
     return view
 
 
 def _wait(call: Call) -> None:
-    learn(call.wave, call.lanes, call.device.state(_all_of_the_launch_before), Planes.ALL)
+    learn(call.wave, call.lanes, call.running.state(_all_of_the_launch_before), Planes.ALL)
     merge_classes(call.wave)
 
 
 @ptx("griddepcontrol.wait")
 def _wait_for_the_launch_before(s: Statement) -> None:
     if (past := s.b.launch.past) and past.overlap:
-        s.b.host(_wait)
+        s.b.handler(_wait)
 
 
 @ptx("griddepcontrol.launch_dependents")

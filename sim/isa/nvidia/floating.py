@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from sim.errors import Unsupported
+from sim.common.errors import Unsupported
 from sim.isa import floats, integers, rounding
 from sim.isa.floats import F64, Format
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic

@@ -9,11 +9,8 @@ import functools
 from collections.abc import Sequence
 from contextlib import nullcontext
 
-from sim.errors import InputError, Unsupported
-from sim.ir.ptx.mangling import function_name
-from sim.ir.ptx.model import Declaration, Function, Group, Instruction, Module, Name, Operand
-from sim.ir.ptx.uses import Uses
-from sim.ir.source import Location, SourceLine
+from sim.common.errors import InputError, Unsupported
+from sim.common.locations import Location, SourceLine
 from sim.isa.emitter import Emitter
 from sim.isa.llvm.stack import Stack
 from sim.isa.nvidia.bodies import Translator, layout
@@ -24,6 +21,9 @@ from sim.isa.nvidia.statement import Statement
 from sim.isa.nvidia.variables import Statics
 from sim.program.builder import ProgramTooLarge
 from sim.program.values import Value, Values, Variable
+from sim.readers.ptx.mangling import function_name
+from sim.readers.ptx.model import Declaration, Function, Group, Instruction, Module, Name, Operand
+from sim.readers.ptx.uses import Uses
 from sim.state.codes import Space
 
 DEEPEST_CALLS = 80

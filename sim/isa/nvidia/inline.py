@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 
-from sim.errors import InputError, Unsupported
-from sim.ir.llvm.model import InlineAsm
-from sim.ir.llvm.types import Record
-from sim.ir.ptx.statements import parse_statements
+from sim.common.errors import InputError, Unsupported
 from sim.isa.llvm.intrinsic import Intrinsic, inline_asm
 from sim.isa.nvidia.bodies import Translator
 from sim.isa.nvidia.names import Names, Register, Routine
 from sim.program.values import Value, Values, Variable, pack, regroup, signed
+from sim.readers.llvm.model import InlineAsm
+from sim.readers.llvm.types import Record
+from sim.readers.ptx.statements import parse_statements
 
 REGISTER_BITS = {"b": 1, "c": 16, "h": 16, "r": 32, "f": 32, "l": 64, "N": 64, "d": 64, "q": 128}
 REFERENCE = re.compile(r"\$(?:(\d+)|\{(\d+)(?::\w*)?\}|\{:(uid)\}|\$)")

@@ -9,8 +9,8 @@ from __future__ import annotations
 import numpy as np
 
 from sim.barriers.transfers import to_mbarrier
-from sim.host.call import Call
-from sim.host.memory import Bytes
+from sim.handlers.call import Call
+from sim.handlers.memory import Bytes
 from sim.isa.nvidia.bulk_copies import AWAITED_ON_MBARRIER, ON_MBARRIER, destinations, issue
 from sim.isa.nvidia.mbarriers import shared_operand
 from sim.isa.nvidia.nvvm import nvvm

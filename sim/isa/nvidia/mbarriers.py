@@ -22,9 +22,9 @@ from sim.barriers.mbarrier import (
 )
 from sim.barriers.mbarrier_waits import Wait
 from sim.barriers.moments import now
-from sim.findings import Kind
-from sim.host.call import Call
-from sim.host.operands import by_operands
+from sim.common.findings import Kind
+from sim.handlers.call import Call
+from sim.handlers.operands import by_operands
 from sim.isa.llvm.intrinsic import Intrinsic, intrinsic
 from sim.isa.nvidia.nvvm import as_ptx, nvvm
 from sim.isa.nvidia.statement import Statement, ptx
@@ -68,7 +68,7 @@ def _init(s: Statement) -> None:
 
     hook = s.b.shared_state.setdefault(note_at_exit, functools.partial(note_at_exit, s.b.program.sites))
     s.b.exit_hooks[hook], s.b.program.keeps_shared_history = None, True
-    s.b.host(init, [_barrier_operand(s, 0), s.source(1, 32)])
+    s.b.handler(init, [_barrier_operand(s, 0), s.source(1, 32)])
 
 
 @ptx("mbarrier.inval")
@@ -78,7 +78,7 @@ def _inval(s: Statement) -> None:
             note_loads(s.b.program.sites, barrier)
             barrier.inval(call, lanes)
 
-    s.b.host(inval, [_barrier_operand(s, 0)])
+    s.b.handler(inval, [_barrier_operand(s, 0)])
 
 
 @ptx("mbarrier.{arrive,arrive_drop,expect_tx,complete_tx}")
@@ -107,7 +107,7 @@ def _update(s: Statement, action: str) -> None:
         if returns_token:
             call.output(0, tokens)
 
-    effect = b.host(update, [_barrier_operand(s, arrives), amount, *mask], outputs=[64] * returns_token)
+    effect = b.handler(update, [_barrier_operand(s, arrives), amount, *mask], outputs=[64] * returns_token)
     _excuse_block_scope(s, effect, semantics)
     if returns_token:
         s.write(0, effect.outputs)
@@ -126,7 +126,7 @@ def _wait(s: Statement, action: str) -> None:
             Wait(call, lanes, barrier, semantics, by_parity, operand).run(may_block=action == "try_wait")
 
     inputs = [_barrier_operand(s, 1), s.source(2, 32 if by_parity else 64)]
-    effect = s.b.host(wait, inputs, outputs=[8])
+    effect = s.b.handler(wait, inputs, outputs=[8])
     effect.site.facts[Fact.HEEDED] = True
     _excuse_block_scope(s, effect, semantics)
     s.write(0, effect.outputs[0].ne(0))
@@ -138,8 +138,8 @@ def _remark_on_ignored_wait(call: Call) -> None:
         barrier.admits(call, now(call, lanes))
     line = call.site.location.ir_line
     remark = f"the result of the mbarrier wait at IR line {line} is never used, so it orders nothing"
-    if remark not in call.device.remarks:
-        call.device.remarks.append(remark)
+    if remark not in call.running.remarks:
+        call.running.remarks.append(remark)
 
 
 def _excuse_block_scope(s: Statement, effect: Effect, semantics: Semantics) -> None:
@@ -155,14 +155,14 @@ def _report_token(call: Call) -> None:
 def _pending_count(s: Statement) -> None:
     token = s.source(1, s.type())
     with s.b.guarded((token & TOKEN_NO_COMPLETE).eq(0)):
-        s.b.host(_report_token)
+        s.b.handler(_report_token)
     s.write(0, (token >> TOKEN_PENDING_SHIFT & MOST).resize(32))
 
 
 @ptx("fence.mbarrier_init")
 def _fence_inits(s: Statement) -> None:
     s.take("release", "cluster")
-    s.b.host(release_inits)
+    s.b.handler(release_inits)
 
 
 @intrinsic("llvm.nvvm.mbarrier.init{,.shared}")

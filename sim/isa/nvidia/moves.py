@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from sim.errors import Unsupported
-from sim.ir.ptx.model import Name
+from sim.common.errors import Unsupported
 from sim.isa.emitter import Address, Atomicity
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.llvm.memory import load_value
@@ -14,6 +13,7 @@ from sim.isa.nvidia.nvvm import nvvm
 from sim.isa.nvidia.statement import Statement, ptx
 from sim.isa.nvidia.types import Type
 from sim.program.values import Value, Values, pack, regroup
+from sim.readers.ptx.model import Name
 from sim.state.codes import RANK_SHIFT, WINDOW_SHIFT, Order, Scope, Space
 
 PARAMETER_SPACES = ("param", "param::entry", "param::func")

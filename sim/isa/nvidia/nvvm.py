@@ -14,12 +14,12 @@ from __future__ import annotations
 
 import re
 
-from sim.ir.llvm.types import Ptr, Record
-from sim.ir.ptx.model import Instruction
 from sim.isa.llvm.intrinsic import Intrinsic, intrinsic
 from sim.isa.nvidia.bodies import Translator
 from sim.isa.nvidia.inline import Snippet
 from sim.program.values import Values, pack
+from sim.readers.llvm.types import Ptr, Record
+from sim.readers.ptx.model import Instruction
 
 STATE_SPACES = {
     1: ".global",

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sim.errors import Unsupported
-from sim.host.call import Call
-from sim.host.device import Device
+from sim.common.errors import Unsupported
+from sim.handlers.call import Call
+from sim.handlers.running import Running
 from sim.isa.emitter import Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.printing import print_formatted
@@ -35,7 +35,7 @@ def _constant_string(b: Emitter, pointer: Value) -> str | None:
 
 @runtime("vprintf")
 def _print(b: Emitter, args: Sequence[Value]) -> Value:
-    return b.host(print_formatted, [args[0], args[1]], outputs=[32]).outputs[0]
+    return b.handler(print_formatted, [args[0], args[1]], outputs=[32]).outputs[0]
 
 
 @runtime("__assertfail", "__assert_fail")
@@ -46,12 +46,12 @@ def _fail_assertion(b: Emitter, args: Sequence[Value]) -> None:
 
 
 class _Heap:
-    def __init__(self, device: Device) -> None:
+    def __init__(self, running: Running) -> None:
         self.used = 0
 
 
 def _allocate(call: Call) -> None:
-    heap, sizes = call.device.state(_Heap), call.input(0)
+    heap, sizes = call.running.state(_Heap), call.input(0)
     for lane in call.each_lane():
         call.output(0, heap.used, 1 << lane)
         heap.used += int(sizes[lane]) + -int(sizes[lane]) % HEAP_ALIGNMENT
@@ -66,7 +66,7 @@ def _malloc(b: Emitter, args: Sequence[Value]) -> Value:
             "the heap", np.zeros(HEAP_BYTES, np.uint8), initialised=False
         )
     start: int = b.shared_state[_Heap].address
-    return b.host(_allocate, [args[0]], outputs=[64]).outputs[0] + start
+    return b.handler(_allocate, [args[0]], outputs=[64]).outputs[0] + start
 
 
 @runtime("free")

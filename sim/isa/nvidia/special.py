@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from sim.errors import Unsupported
-from sim.host.call import Call
-from sim.host.device import Device
-from sim.host.memory import Accessor, Bytes, write
+from sim.common.errors import Unsupported
+from sim.handlers.call import Call
+from sim.handlers.memory import Accessor, Bytes, write
+from sim.handlers.running import Running
 from sim.isa.emitter import Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.nvidia.statement import special_register
@@ -92,13 +92,13 @@ def _grid_workspace(b: Emitter, half: str) -> Value:
 
 
 class _Scratch:
-    def __init__(self, device: Device) -> None:
+    def __init__(self, running: Running) -> None:
         self.is_ready = False
 
 
 def _prepare_scratch(call: Call) -> None:
     """The library's barrier words work from any value, but they must not count as uninitialised."""
-    scratch = call.device.state(_Scratch, call.group)
+    scratch = call.running.state(_Scratch, call.group)
     if not scratch.is_ready:
         scratch.is_ready, words = True, call.site.facts[Fact.OBJECT].offset + 4 * np.arange(SCRATCH_BARRIERS)
         who = Accessor(call.wave.actor, call.first_lane, Access.STRONG, Scope.WORKGROUP)
@@ -110,7 +110,7 @@ def _reserved_scratch(b: Emitter) -> Value:
     """The shared memory that the driver sets aside for cooperative groups' tiles of several warps."""
     if _Scratch not in b.shared_state:
         b.shared_state[_Scratch] = b.memory.add_shared(RESERVED_SHARED, SCRATCH_BYTES, 16)
-    b.host(_prepare_scratch).site.facts[Fact.OBJECT] = b.shared_state[_Scratch]
+    b.handler(_prepare_scratch).site.facts[Fact.OBJECT] = b.shared_state[_Scratch]
     return b.address_of(b.shared_state[_Scratch])
 
 

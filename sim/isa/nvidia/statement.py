@@ -4,7 +4,7 @@
     def _init(s: Statement) -> None:
         at = s.address(0, s.space(), align=8)
         s.take("b64")
-        s.b.host(initialise, [s.flat(at), s.source(1, "u32")])
+        s.b.handler(initialise, [s.flat(at), s.source(1, "u32")])
 
 A definition takes the qualifiers that it models, in any order. One that is left over ends the run as
 incomplete. `b.guard` is the instruction's guard. A `ValueError` says that the instruction is malformed.
@@ -16,13 +16,13 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import TypeVar, overload
 
-from sim.errors import Unsupported
-from sim.ir.ptx.model import Group, Memory, Name, Operand, Pair, Real
+from sim.common.errors import Unsupported
 from sim.isa.emitter import Address, Emitter
 from sim.isa.nvidia.names import Meaning, Names, Register, Symbol
 from sim.isa.nvidia.types import TYPES, Type, TypeLike, as_type, literal_bits
 from sim.isa.registry import Registry
 from sim.program.values import Value, Values, pack, regroup
+from sim.readers.ptx.model import Group, Memory, Name, Operand, Pair, Real
 from sim.state.codes import Order, Scope, Space
 
 # By the first words of the dotted name; the longest match wins. Handlers take the `Statement` and their

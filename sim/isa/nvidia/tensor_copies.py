@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim.barriers.transfers import REDUCTIONS, Reduction, Transfer, in_bulk_group, to_mbarrier
-from sim.findings import Kind
-from sim.host.call import Call
-from sim.host.device import Device
-from sim.host.memory import Accessor, locate, read
-from sim.host.operands import by_operands
+from sim.common.findings import Kind
+from sim.handlers.call import Call
+from sim.handlers.memory import Accessor, locate, read
+from sim.handlers.operands import by_operands
+from sim.handlers.running import Running
 from sim.isa.emitter import Address
 from sim.isa.llvm.intrinsic import Intrinsic, intrinsic
 from sim.isa.nvidia.bulk_copies import (
@@ -88,7 +88,7 @@ class _Box:
         copy.store(self.rows, kept, Space.GLOBAL, reduction=reduction)
 
 
-def _acquired_maps(device: Device) -> set[int]:
+def _acquired_maps(running: Running) -> set[int]:
     """The addresses that a block has run `fence.proxy.tensormap.acquire` on."""
     return set()
 
@@ -98,7 +98,7 @@ def _box(call: Call, lane: int, address: int, coordinates: Sequence[int], four_r
     if not (found := locate(call, np.array([address]), MAP_BYTES, Space.GLOBAL, lane, MAP_ALIGNMENT)):
         return None
     tensor = decode(read(call, Accessor(call.wave.actor, lane), *found, MAP_BYTES).data.tobytes())
-    if found[0].cells and address not in call.device.state(_acquired_maps, call.group):
+    if found[0].cells and address not in call.running.state(_acquired_maps, call.group):
         message = "a tensor map that the kernel wrote is used with no fence.proxy.tensormap acquire"
         call.report(Kind.DATA_RACE, message, lane=lane, note=True, rule="tensormap")
     rank = 2 if four_rows else len(coordinates)
@@ -173,12 +173,12 @@ def _publish_map(s: Statement) -> None:
 @ptx("fence.proxy.tensormap::generic")
 def _fence_map(s: Statement) -> None:
     def acquire(call: Call) -> None:
-        call.device.state(_acquired_maps, call.group).update(address for (address,) in by_operands(call))
+        call.running.state(_acquired_maps, call.group).update(address for (address,) in by_operands(call))
 
     order = s.order(Order.RELEASE)
     s.b.fence(order, s.scope(Scope.DEVICE))
     if order == Order.ACQUIRE:
-        s.b.host(acquire, [s.flat(s.address(0, Space.FLAT))])
+        s.b.handler(acquire, [s.flat(s.address(0, Space.FLAT))])
 
 
 def _tile(mode: str, rank: str, first: int) -> tuple[str, str, int]:

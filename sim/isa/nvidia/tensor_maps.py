@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.dtypes import numpy_type
-from sim.errors import InputError, Unsupported
+from sim.common.dtypes import numpy_type
+from sim.common.errors import InputError, Unsupported
 from sim.program.launch import Buffer
 
 MAP_BYTES, MOST_DIMENSIONS, LONGEST_BOX_SIDE, CHUNK = 128, 5, 256, 16

@@ -5,8 +5,8 @@ from __future__ import annotations
 import struct
 from dataclasses import dataclass
 
-from sim.ir.ptx.model import Real
 from sim.isa.floats import BF16, F16, F32, F64, Format
+from sim.readers.ptx.model import Real
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ The note's site is the first copy of that kind in the kernel.
 
 from __future__ import annotations
 
-from sim.findings import Kind
-from sim.host.call import Call
+from sim.common.findings import Kind
+from sim.handlers.call import Call
 from sim.isa.emitter import Emitter
 from sim.program.values import Variable
-from sim.state.codes import Stream
+from sim.state.codes import Queue
 
 
 def _note(call: Call) -> None:
@@ -20,8 +20,8 @@ def _note(call: Call) -> None:
 class Unawaited:
     """A variable holds 0 if a thread has no copy to wait for, and otherwise one more than the commits since."""
 
-    def __init__(self, b: Emitter, stream: Stream) -> None:
-        self.b, key = b, (Unawaited, stream)
+    def __init__(self, b: Emitter, queue: Queue) -> None:
+        self.b, key = b, (Unawaited, queue)
         if key not in b.shared_state:
             b.shared_state[key] = age = Variable(32)
             b.entry.writes[age] = b.const(32, 0)
@@ -33,7 +33,7 @@ class Unawaited:
         if b.shared_state.setdefault(self.age, self) is self:
             here, b.block, b.guard = (b.block, b.guard), b.exit, None
             with b.guarded(b.read(self.age).ne(0)):
-                b.host(_note)
+                b.handler(_note)
             b.block, b.guard = here
 
     def commit(self) -> None:

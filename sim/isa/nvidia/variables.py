@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sim.errors import InputError, Unsupported
-from sim.ir.ptx.model import Declaration, Module, Pointer, Real
+from sim.common.errors import InputError, Unsupported
 from sim.isa.emitter import Emitter
 from sim.isa.llvm.symbols import DYNAMIC_ALIGNMENT, FIRST_FUNCTION
 from sim.isa.nvidia.bodies import layout
 from sim.isa.nvidia.names import Meaning, Symbol
 from sim.isa.nvidia.types import TYPES, literal_bits
 from sim.program.launch import LARGEST_OBJECT, GlobalObject
+from sim.readers.ptx.model import Declaration, Module, Pointer, Real
 from sim.state.codes import Space
 
 

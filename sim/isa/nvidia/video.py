@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from sim.ir.ptx.model import Name, Operand
 from sim.isa import integers
 from sim.isa.nvidia.comparison import RELATIONS, integer_predicate
 from sim.isa.nvidia.statement import Statement, ptx
 from sim.isa.nvidia.types import TYPES, Type
 from sim.program.values import Value, pack, regroup
+from sim.readers.ptx.model import Name, Operand
 
 Operation = Callable[[Value, Value], Value]
 OPERATIONS: dict[str, Operation] = {

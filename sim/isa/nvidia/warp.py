@@ -10,7 +10,7 @@ from enum import IntEnum, auto
 
 import numpy as np
 
-from sim.host.call import LANE_BITS, Call
+from sim.handlers.call import LANE_BITS, Call
 from sim.isa import floats, integers
 from sim.isa.emitter import NO_LANE, Address, Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
@@ -114,7 +114,7 @@ def _match_all(call: Call) -> None:
 def _match(s: Statement, mode: str) -> None:
     inputs, kind = [s.source(1, s.type()), s.source(2, 32)], Collective[f"MATCH_{mode.upper()}"]
     function = _match_any if mode == "any" else _match_all
-    (lanes,) = s.b.host(function, inputs, outputs=[32], meets=Meets.MEMBERS, kind=kind).outputs
+    (lanes,) = s.b.handler(function, inputs, outputs=[32], meets=Meets.MEMBERS, kind=kind).outputs
     s.write(0, [lanes, lanes.ne(0)])
 
 

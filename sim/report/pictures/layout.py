@@ -9,7 +9,7 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from sim.findings import Coordinates
+from sim.common.findings import Coordinates
 from sim.report.lines import printable
 from sim.timing.timeline import Activity, Link, PhaseMark, Row, Span, State, describe
 

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sim.errors import InputError
-from sim.ir.ptx.mangling import function_name
+from sim.common.errors import InputError
+from sim.readers.ptx.mangling import function_name
 from sim.report.files import replacing
 from sim.report.pictures.layout import Layout
 from sim.report.pictures.notebook import Table

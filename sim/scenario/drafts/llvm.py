@@ -6,8 +6,8 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 
-from sim.ir.llvm.model import Function, InlineAsm, Instruction, Literal, Local, Module, Parameter, Symbol
-from sim.ir.llvm.types import VOID, Array, Float, Int, Ptr, Record, Type, Vector, scalar_of
+from sim.readers.llvm.model import Function, InlineAsm, Instruction, Literal, Local, Module, Parameter, Symbol
+from sim.readers.llvm.types import VOID, Array, Float, Int, Ptr, Record, Type, Vector, scalar_of
 from sim.scenario.drafts import model
 from sim.scenario.drafts.model import Argument, Draft, Use
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 import re
 
-from sim.ir.mlir.generic import bracketed
-from sim.ir.mlir.kernels import Kernel, Parameter
-from sim.ir.mlir.types import MemRef, memref_of, scalar_bits, shape_and_scalar
-from sim.isa.mlir.memrefs import dtype_name, element_bytes, row_major, scalar_bytes, span
+from sim.frontends.memrefs import dtype_name, element_bytes, row_major, scalar_bytes, span
+from sim.readers.mlir.generic import bracketed
+from sim.readers.mlir.kernels import Kernel, Parameter
+from sim.readers.mlir.types import MemRef, memref_of, scalar_bits, shape_and_scalar
 from sim.scenario.arrays import DTYPES
 from sim.scenario.drafts import model
 from sim.scenario.drafts.model import Argument, Draft, Use

@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from sim.ir.ptx.model import Body, Declaration, Instruction, Memory, Module, Name
-from sim.ir.ptx.uses import names_in
 from sim.isa.nvidia.bodies import layout
+from sim.readers.ptx.model import Body, Declaration, Instruction, Memory, Module, Name
+from sim.readers.ptx.uses import names_in
 from sim.scenario.drafts import model
 from sim.scenario.drafts.model import Argument, Draft, Use
 

@@ -10,12 +10,12 @@ from typing import Any
 
 import yaml
 
-from sim.errors import InputError, Unsupported
+from sim.common.errors import InputError, Unsupported
+from sim.frontends.frontend import Frontend, KernelFacts
+from sim.frontends.llvm import LlvmFrontend
+from sim.frontends.mlir import MlirFrontend
+from sim.frontends.ptx import PtxFrontend
 from sim.isa.emitter import Emitter
-from sim.isa.frontend import Frontend, KernelFacts
-from sim.isa.llvm.frontend import LlvmFrontend
-from sim.isa.mlir.frontend import MlirFrontend
-from sim.isa.nvidia.frontend import PtxFrontend
 from sim.program.launch import Launch
 from sim.program.targets import Target, find_target
 from sim.scenario.drafts import llvm, mlir, ptx

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sim.errors import Unsupported
-from sim.host.memory import Offsets
+from sim.common.errors import Unsupported
+from sim.handlers.memory import Offsets
 from sim.isa.nvidia.tensor_maps import swizzle
 
 PIECE_BYTES = 16

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.dtypes import numpy_type
+from sim.common.dtypes import numpy_type
 from sim.isa import floats, small_floats
 from sim.isa.floats import BF16, F16, F32, Format
 from sim.isa.nvidia.statement import Statement

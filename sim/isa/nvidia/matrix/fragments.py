@@ -13,7 +13,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.errors import Unsupported
+from sim.common.errors import Unsupported
 from sim.isa.nvidia.statement import Statement
 from sim.program.values import Value, Values, regroup
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sim.errors import Unsupported
+from sim.common.errors import Unsupported
 from sim.isa import integers
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.nvidia.matrix.elements import ELEMENTS, Element, take_element

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.host import memory
-from sim.host.call import Call
-from sim.host.memory import Accessor, Bytes, Offsets
+from sim.handlers import memory
+from sim.handlers.call import Call
+from sim.handlers.memory import Accessor, Bytes, Offsets
 from sim.isa.nvidia.matrix.descriptors import (
     DEPTH_BYTES,
     PIECE_BYTES,

@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim.barriers import warpgroup
-from sim.errors import Unsupported
-from sim.host.call import Call, HostFunction
-from sim.host.device import wave_of
-from sim.host.memory import Accessor, stream_actor
-from sim.host.trace import Engine
+from sim.common.errors import Unsupported
+from sim.handlers.call import Call, Handler
+from sim.handlers.memory import Accessor, queue_actor
+from sim.handlers.running import wave_of
+from sim.handlers.trace import Engine
 from sim.isa.nvidia.matrix.accumulators import Accumulators
 from sim.isa.nvidia.matrix.descriptors import DEPTH_BYTES, SharedMatrix
 from sim.isa.nvidia.matrix.elements import Element, take_element
@@ -26,11 +26,11 @@ from sim.isa.nvidia.matrix.operands import Arithmetic, Operand, Words, result_ta
 from sim.isa.nvidia.nvvm import nvvm
 from sim.isa.nvidia.statement import Statement, ptx
 from sim.program.blocks import Effect, Fact
-from sim.state.codes import Access, Meets, Stream
+from sim.state.codes import Access, Meets, Queue
 
 ROWS = 16
 A_WORDS = fragment(ROWS, DEPTH_BYTES // 4, 1)
-# The host call's inputs. A's descriptor, or its registers, follow; the accumulator comes last.
+# The handler's inputs. A's descriptor, or its registers, follow; the accumulator comes last.
 ACCUMULATES, B_DESCRIPTOR, A_OPERAND = range(3)
 FOR_THE_WARPGROUP = "one warp's wgmma.wait_group and mbarrier arrival stand for its warpgroup, as in CUTLASS"
 
@@ -58,7 +58,7 @@ class Multiplication:
 
     def __call__(self, call: Call) -> None:
         warpgroup.issue(call, call.site in self.accumulators.used_early)
-        who = Accessor(stream_actor(call, Stream.MMA), call.first_lane, Access.ASYNC_PROXY)
+        who = Accessor(queue_actor(call, Queue.MMA), call.first_lane, Access.ASYNC_PROXY)
         a = self._registers_of_a(call) if self.a_in_registers else self._shared_a(call, who)
         matrix = SharedMatrix.of_wgmma(call.scalar(B_DESCRIPTOR))
         b = shared_operand(
@@ -66,7 +66,7 @@ class Multiplication:
         )
         self._accumulate(call, a, b)
         call.trace.issue(
-            Engine.MATRIX, Stream.MMA, multiply_adds=a.numbers.size * self.columns, element_bits=self.a.bits
+            Engine.MATRIX, Queue.MMA, multiply_adds=a.numbers.size * self.columns, element_bits=self.a.bits
         )
 
     def _registers_of_a(self, call: Call) -> Operand:
@@ -113,7 +113,7 @@ def _mma(s: Statement) -> None:
     a_is_mn_major = a.bits == 16 and not in_registers and s.immediate(6) != 0
     b_is_mn_major = a.bits == 16 and s.immediate(6 if in_registers else 7) != 0
     arithmetic, accumulators = Arithmetic(d, negates, s.take("satfinite")), Accumulators.of(s.b)
-    effect = s.b.host(
+    effect = s.b.handler(
         Multiplication(n, a, b, arithmetic, in_registers, a_is_mn_major, b_is_mn_major, accumulators),
         [s.predicate(3), s.source(2, 64), *(() if in_registers else [s.source(1, 64)])],
         [*(s.sources(1, 32) if in_registers else ()), *accumulator],
@@ -127,9 +127,9 @@ def _mma(s: Statement) -> None:
     s.write(0, effect.outputs)
 
 
-def _by_warp(s: Statement, function: HostFunction) -> Effect:
+def _by_warp(s: Statement, function: Handler) -> Effect:
     s.take("sync", "aligned")
-    return s.b.host(function, meets=Meets.ALIGNED)
+    return s.b.handler(function, meets=Meets.ALIGNED)
 
 
 @ptx("wgmma.fence")

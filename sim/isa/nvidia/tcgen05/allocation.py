@@ -13,13 +13,13 @@ import numpy as np
 
 from sim.atomics.ordering import complete
 from sim.barriers import tensor_pipeline
-from sim.errors import Unsupported
-from sim.findings import Kind
-from sim.host import memory
-from sim.host.call import Call
-from sim.host.device import Device, Step
-from sim.host.memory import Accessor, Bytes
-from sim.host.tensor_memory import COLUMNS, TensorMemory, describe_span, span
+from sim.common.errors import Unsupported
+from sim.common.findings import Kind
+from sim.handlers import memory
+from sim.handlers.call import Call
+from sim.handlers.memory import Accessor, Bytes
+from sim.handlers.running import Running, Step
+from sim.handlers.tensor_memory import COLUMNS, TensorMemory, describe_span, span
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.nvidia.nvvm import as_ptx, nvvm
 from sim.isa.nvidia.statement import Statement, ptx
@@ -38,7 +38,7 @@ class _Request:
 
 @dataclass
 class _Allocator:
-    device: Device
+    running: Running
     waiting: list[_Request] = field(default_factory=list)
     freeing: list[Call] = field(default_factory=list)  # deallocs that wait for the peer's
     relinquished: Step | None = None
@@ -55,17 +55,17 @@ def _column_count(call: Call, count: int) -> int:
 
 def _allocators(call: Call, size: int) -> list[_Allocator]:
     return [
-        call.device.state(_Allocator, group.index) for group in workgroups(call, size) or [call.wave.group]
+        call.running.state(_Allocator, group.index) for group in workgroups(call, size) or [call.wave.group]
     ]
 
 
 def _tensor(call: Call) -> TensorMemory:
-    return TensorMemory.of(call.device, call.wave.group)
+    return TensorMemory.of(call.running, call.wave.group)
 
 
 def _allocate(size: int, call: Call) -> None:
     check_whole_warp(call)
-    own, count = call.device.state(_Allocator, call.group), _column_count(call, call.scalar(1))
+    own, count = call.running.state(_Allocator, call.group), _column_count(call, call.scalar(1))
     if own.relinquished:
         message = "tcgen05.alloc comes after the workgroup has given up its permit to allocate"
         call.report(Kind.BARRIER_MISUSE, message, own.relinquished, rule="permit")
@@ -108,7 +108,7 @@ def _grant(request: _Request, start: int) -> None:
         memory.write(
             call, Accessor(call.wave.actor, lane), *place, Bytes(np.array([[start]], "<u4").view(np.uint8))
         )
-        complete(call.wave, call.lanes, call.wave.actor, 1 << lane, call.device.machine.time)
+        complete(call.wave, call.lanes, call.wave.actor, 1 << lane, call.running.machine.time)
     call.resume()
 
 
@@ -123,7 +123,7 @@ def _free(size: int, call: Call) -> None:
         message = f"tcgen05.dealloc of {count} columns at {start:#x} matches no allocation: the workgroup holds {held}"
         call.report(Kind.BARRIER_MISUSE, message)
     allocators = _allocators(call, size)
-    call.device.state(_Allocator, call.group).freeing.append(call)
+    call.running.state(_Allocator, call.group).freeing.append(call)
     call.block(lambda: "waits in tcgen05.dealloc for a warp of the peer workgroup to run one too")
     if all(allocator.freeing for allocator in allocators):
         for allocator in allocators:
@@ -134,7 +134,7 @@ def _free(size: int, call: Call) -> None:
 def _relinquish(size: int, call: Call) -> None:
     check_whole_warp(call)
     workgroups(call, size)
-    call.device.state(_Allocator, call.group).relinquished = call.step(call.site.name)
+    call.running.state(_Allocator, call.group).relinquished = call.step(call.site.name)
 
 
 def _take_common(s: Statement) -> int:
@@ -145,19 +145,19 @@ def _take_common(s: Statement) -> int:
 @ptx("tcgen05.alloc")
 def _alloc(s: Statement) -> None:
     operands = [s.flat(s.address(0, s.space())), s.source(1, 32)]
-    s.b.host(functools.partial(_allocate, _take_common(s)), operands, meets=Meets.ALIGNED)
+    s.b.handler(functools.partial(_allocate, _take_common(s)), operands, meets=Meets.ALIGNED)
 
 
 @ptx("tcgen05.dealloc")
 def _dealloc(s: Statement) -> None:
-    s.b.host(
+    s.b.handler(
         functools.partial(_free, _take_common(s)), [s.source(0, 32), s.source(1, 32)], meets=Meets.ALIGNED
     )
 
 
 @ptx("tcgen05.relinquish_alloc_permit")
 def _relinquish_permit(s: Statement) -> None:
-    s.b.host(functools.partial(_relinquish, _take_common(s)), meets=Meets.ALIGNED)
+    s.b.handler(functools.partial(_relinquish, _take_common(s)), meets=Meets.ALIGNED)
 
 
 @intrinsic("llvm.nvvm.tcgen05.{alloc,alloc.shared,dealloc}.cg{1,2}")

@@ -6,7 +6,7 @@ import functools
 
 from sim.barriers import tensor_pipeline
 from sim.barriers.mbarrier import in_rank, rank_of, ranks_in
-from sim.host.call import Call
+from sim.handlers.call import Call
 from sim.isa.emitter import Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.nvidia.nvvm import as_ptx, nvvm
@@ -22,7 +22,7 @@ def _commit(cta_group: int, reads_of_a: bool, call: Call) -> None:
     check_cta_group(call, cta_group)
     for lane in call.each_lane():
         addresses = [address := int(call.input(0)[lane])]
-        if call.effect.steering > 1 and 0 <= rank_of(address) < call.device.launch.cluster_size:
+        if call.effect.steering > 1 and 0 <= rank_of(address) < call.running.launch.cluster_size:
             addresses = [in_rank(address, rank) for rank in ranks_in(call, int(call.input(1)[lane]), lane)]
         tensor_pipeline.commit(call, lane, addresses, reads_of_a)
 
@@ -35,7 +35,7 @@ def _commit_statement(s: Statement) -> None:
         operands.append(s.source(1, bits))
     if reads_of_a := s.take(READS_OF_A):
         s.b.finishers[_qualify_advice] = None
-    s.b.host(functools.partial(_commit, take_cta_group(s), reads_of_a), operands)
+    s.b.handler(functools.partial(_commit, take_cta_group(s), reads_of_a), operands)
 
 
 def _qualify_advice(b: Emitter) -> None:
@@ -49,7 +49,7 @@ def _qualify_advice(b: Emitter) -> None:
 
 @ptx("tcgen05.fence::{before,after}_thread_sync")
 def _fence(s: Statement, side: str) -> None:
-    s.b.host(tensor_pipeline.fence_before_sync if side == "before" else tensor_pipeline.fence_after_sync)
+    s.b.handler(tensor_pipeline.fence_before_sync if side == "before" else tensor_pipeline.fence_after_sync)
 
 
 @intrinsic("llvm.nvvm.tcgen05.commit{,.smem.a.read}{,.mc}{,.shared}.cg{1,2}")

@@ -13,11 +13,11 @@ import numpy as np
 
 from sim.barriers import tensor_pipeline
 from sim.barriers.tensor_pipeline import Operation, Unit
-from sim.findings import Kind
-from sim.host.call import Call
-from sim.host.memory import Accessor
-from sim.host.tensor_memory import ALL_LANES, LANES, Cells, Tile, span, word_tags
-from sim.host.trace import Engine
+from sim.common.findings import Kind
+from sim.handlers.call import Call
+from sim.handlers.memory import Accessor
+from sim.handlers.tensor_memory import ALL_LANES, LANES, Cells, Tile, span, word_tags
+from sim.handlers.trace import Engine
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.nvidia.matrix.descriptors import PIECE_BYTES, InvalidDescriptor, SharedMatrix, k_major_pieces
 from sim.isa.nvidia.matrix.fragments import WARP, Layout
@@ -32,7 +32,7 @@ from sim.isa.nvidia.tcgen05.issuing import (
     take_cta_group,
     tensor_address,
 )
-from sim.state.codes import Access, Stream
+from sim.state.codes import Access, Queue
 from sim.state.structs import Group
 
 SHIFTED_COLUMNS = 8
@@ -60,14 +60,14 @@ class Copy:
         for lane in call.each_lane():
             try:
                 matrix = SharedMatrix.of_tcgen05(
-                    int(call.input(1)[lane]), call.device.launch.target.shared_per_group
+                    int(call.input(1)[lane]), call.running.launch.target.shared_per_group
                 )
             except InvalidDescriptor as flaw:
                 call.report(Kind.BARRIER_MISUSE, str(flaw), lane=lane)
                 continue
             for group in running_workgroups(call, self.cta_group):
                 self._copy(call, lane, group, matrix)
-            call.trace.issue(Engine.TENSOR_MEMORY, Stream.MMA, size=len(self.rows) * self.row_bytes)
+            call.trace.issue(Engine.TENSOR_MEMORY, Queue.MMA, size=len(self.rows) * self.row_bytes)
 
     def _copy(self, call: Call, lane: int, group: Group, matrix: SharedMatrix) -> None:
         first, column = lane_and_column(int(call.input(0)[lane]))
@@ -106,7 +106,7 @@ def _shift(cta_group: int, call: Call) -> None:
             if started := tensor_pipeline.issue(call, lane, group, Operation(Unit.SHIFT, source, target)):
                 tensor, who = started
                 tensor.write(call, who, target, tensor.read(call, who, source))
-        call.trace.issue(Engine.TENSOR_MEMORY, Stream.MMA, size=4 * WARP * SHIFTED_COLUMNS)
+        call.trace.issue(Engine.TENSOR_MEMORY, Queue.MMA, size=4 * WARP * SHIFTED_COLUMNS)
 
 
 @ptx("tcgen05.cp")

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sim.findings import Kind, describe_lanes
-from sim.host.call import Call, HostFunction
-from sim.host.device import Device, Step
+from sim.common.findings import Kind, describe_lanes
+from sim.handlers.call import Call, Handler
+from sim.handlers.running import Running, Step
 from sim.isa.nvidia.statement import Statement
 from sim.program.blocks import Effect, Fact
 from sim.program.values import Value
@@ -30,9 +30,9 @@ def lane_and_column(address: int) -> tuple[int, int]:
     return divmod(address, 1 << 16)
 
 
-def issue_by_thread(s: Statement, function: HostFunction, operands: Sequence[Value]) -> Effect:
+def issue_by_thread(s: Statement, function: Handler, operands: Sequence[Value]) -> Effect:
     """An operation that each calling thread starts, and that `tcgen05.commit` tracks."""
-    effect = s.b.host(function, operands)
+    effect = s.b.handler(function, operands)
     effect.site.facts[Fact.AWAITED_BY] = FULL_COMMIT
     s.b.program.keeps_shared_history = True
     return effect
@@ -49,13 +49,13 @@ def check_whole_warp(call: Call) -> None:
 
 @dataclass
 class _FirstUse:
-    device: Device
+    running: Running
     size: int = 0
     step: Step | None = None
 
 
 def check_cta_group(call: Call, size: int) -> None:
-    first = call.device.state(_FirstUse)
+    first = call.running.state(_FirstUse)
     if first.step is None:
         first.size, first.step = size, call.step(call.site.name)
     elif first.size != size:
@@ -66,7 +66,7 @@ def check_cta_group(call: Call, size: int) -> None:
 def workgroups(call: Call, size: int) -> list[Group]:
     """The caller's workgroup, or its pair with the even rank first. If the pair is not there, this says so."""
     check_cta_group(call, size)
-    own, ranks = call.wave.group, call.device.launch.cluster_size
+    own, ranks = call.wave.group, call.running.launch.cluster_size
     if size == 1:
         return [own]
     even = own.index % ranks & ~1

@@ -13,13 +13,12 @@ import numpy as np
 
 from sim.barriers import tensor_pipeline
 from sim.barriers.tensor_pipeline import Operation, Unit
-from sim.errors import Unsupported
-from sim.findings import Kind
-from sim.host.call import Call
-from sim.host.memory import Accessor, stream_actor
-from sim.host.tensor_memory import LANES, NO_TILE, Cells, TensorMemory, Tile, Words, members
-from sim.host.trace import Engine
-from sim.ir.ptx.model import Memory
+from sim.common.errors import Unsupported
+from sim.common.findings import Kind
+from sim.handlers.call import Call
+from sim.handlers.memory import Accessor, queue_actor
+from sim.handlers.tensor_memory import LANES, NO_TILE, Cells, TensorMemory, Tile, Words, members
+from sim.handlers.trace import Engine
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.nvidia.matrix.descriptors import InvalidDescriptor, SharedMatrix
 from sim.isa.nvidia.matrix.operands import Operand, result_tags, shared_operand
@@ -28,7 +27,8 @@ from sim.isa.nvidia.statement import Statement, ptx
 from sim.isa.nvidia.tcgen05.issuing import issue_by_thread, running_workgroups, take_cta_group, tensor_address
 from sim.isa.nvidia.tcgen05.scales import BLOCKS, Factors, decode_scaled
 from sim.isa.nvidia.tcgen05.shapes import TYPE_CODES, Shape, decode_shape
-from sim.state.codes import Access, Stream
+from sim.readers.ptx.model import Memory
+from sim.state.codes import Access, Queue
 from sim.state.structs import Group, Region
 
 KINDS = [kind for kind in TYPE_CODES if kind not in BLOCKS]  # in the order of LLVM's codes
@@ -77,7 +77,7 @@ class Multiplication:
                 )
                 product.accumulate(*started, whole, tile, rows, columns)
         work = shape.rows * columns.numbers.size
-        call.trace.issue(Engine.MATRIX, Stream.MMA, multiply_adds=work, element_bits=shape.a.bits)
+        call.trace.issue(Engine.MATRIX, Queue.MMA, multiply_adds=work, element_bits=shape.a.bits)
 
 
 @dataclass(frozen=True)
@@ -91,19 +91,19 @@ class _Product:
     factors: list[Factors]  # of A and of B, or none
 
     def _source(
-        self, stream: Stream, group: Group, descriptor: int
+        self, queue: Queue, group: Group, descriptor: int
     ) -> tuple[Call, Accessor, Region, SharedMatrix]:
         call = self.call
-        matrix = SharedMatrix.of_tcgen05(descriptor, call.device.launch.target.shared_per_group)
-        return call, Accessor(stream_actor(call, stream), self.lane, Access.ASYNC_PROXY), group.shared, matrix
+        matrix = SharedMatrix.of_tcgen05(descriptor, call.running.launch.target.shared_per_group)
+        return call, Accessor(queue_actor(call, queue), self.lane, Access.ASYNC_PROXY), group.shared, matrix
 
     def shared_b(self, group: Group, descriptor: int) -> Operand:
-        shape, source = self.shape, self._source(Stream.MMA, group, descriptor)
+        shape, source = self.shape, self._source(Queue.MMA, group, descriptor)
         return shared_operand(*source, range(shape.columns // shape.cta_group), shape.b, shape.b_is_mn_major)
 
     def shared_a(self, group: Group, descriptor: int) -> Operand:
         """A row for each lane of D."""
-        shape, source = self.shape, self._source(Stream.MMA_READ_A, group, descriptor)
+        shape, source = self.shape, self._source(Queue.MMA_READ_A, group, descriptor)
         rows = shared_operand(*source, range(shape.rows), shape.a, shape.a_is_mn_major)
         return rows.above(rows) if shape.is_folded else rows
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from sim.barriers import tensor_pipeline
 from sim.barriers.tensor_pipeline import Operation, Unit
-from sim.findings import Kind
-from sim.host.call import Call
-from sim.host.device import wave_of
-from sim.host.memory import Accessor
-from sim.host.tensor_memory import Cells, TensorMemory, Tile, Words, describe_span, span
-from sim.host.trace import Engine
+from sim.common.findings import Kind
+from sim.handlers.call import Call
+from sim.handlers.memory import Accessor
+from sim.handlers.running import wave_of
+from sim.handlers.tensor_memory import Cells, TensorMemory, Tile, Words, describe_span, span
+from sim.handlers.trace import Engine
 from sim.isa import floats, integers
 from sim.isa.floats import F32
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
@@ -24,7 +24,7 @@ from sim.isa.nvidia.statement import Statement, ptx
 from sim.isa.nvidia.tcgen05.issuing import check_whole_warp, lane_and_column, tensor_address
 from sim.program.blocks import Fact
 from sim.program.values import Value, Values
-from sim.state.codes import Meets, Stream
+from sim.state.codes import Meets, Queue
 
 SHAPES = ("32x32b", "16x32bx2", "16x64b", "16x128b", "16x256b")
 SPLIT_SHAPE = "16x32bx2"
@@ -130,7 +130,7 @@ def _load(s: Statement) -> None:
     reduces = s.take("red")
     transfer = _transfer(s, "pack::16b", 0, 2 + reduces)
     address, widths = tensor_address(s, 1 + reduces), [32] * len(s.items(0))
-    effect = s.b.host(transfer.load, [address], outputs=widths, meets=Meets.ALIGNED)
+    effect = s.b.handler(transfer.load, [address], outputs=widths, meets=Meets.ALIGNED)
     effect.site.facts[Fact.AWAITED_BY] = "tcgen05.wait::ld in the warp that issued it"
     s.write(0, effect.outputs)
     if reduces:
@@ -140,15 +140,17 @@ def _load(s: Statement) -> None:
 @ptx("tcgen05.st")
 def _store(s: Statement) -> None:
     transfer = _transfer(s, "unpack::16b", len(s) - 1, 1)
-    effect = s.b.host(transfer.store, [tensor_address(s, 0)], s.sources(len(s) - 1, 32), meets=Meets.ALIGNED)
+    effect = s.b.handler(
+        transfer.store, [tensor_address(s, 0)], s.sources(len(s) - 1, 32), meets=Meets.ALIGNED
+    )
     effect.site.facts[Fact.AWAITED_BY] = "tcgen05.wait::st in the warp that issued it"
 
 
 @ptx("tcgen05.wait::{ld,st}")
 def _wait(s: Statement, name: str) -> None:
     s.take("sync", "aligned")
-    stream = Stream.TENSOR_LOAD if name == "ld" else Stream.TENSOR_STORE
-    s.b.host(functools.partial(tensor_pipeline.wait, stream), meets=Meets.ALIGNED)
+    queue = Queue.TENSOR_LOAD if name == "ld" else Queue.TENSOR_STORE
+    s.b.handler(functools.partial(tensor_pipeline.wait, queue), meets=Meets.ALIGNED)
 
 
 @intrinsic(f"llvm.nvvm.tcgen05.{{ld,st}}.{{{','.join(SHAPES)}}}.x{{1,2,4,8,16,32,64,128}}")

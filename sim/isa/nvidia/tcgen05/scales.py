@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sim.dtypes import numpy_type
-from sim.errors import Unsupported
-from sim.host.tensor_memory import ALL_LANES, LANES, Cells, Tile, span
+from sim.common.dtypes import numpy_type
+from sim.common.errors import Unsupported
+from sim.handlers.tensor_memory import ALL_LANES, LANES, Cells, Tile, span
 from sim.isa.nvidia.matrix.descriptors import InvalidDescriptor, bit_field
 from sim.isa.nvidia.matrix.fragments import WARP
 from sim.isa.nvidia.matrix.operands import Operand

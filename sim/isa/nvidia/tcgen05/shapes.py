@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 from dataclasses import dataclass
 
-from sim.errors import Unsupported
-from sim.host.tensor_memory import ALL_LANES, LANES, Tile, span
+from sim.common.errors import Unsupported
+from sim.handlers.tensor_memory import ALL_LANES, LANES, Tile, span
 from sim.isa.nvidia.matrix.descriptors import DEPTH_BYTES, InvalidDescriptor, bit_field
 from sim.isa.nvidia.matrix.elements import ELEMENTS, Element
 from sim.isa.nvidia.matrix.operands import Arithmetic

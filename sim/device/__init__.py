@@ -1,0 +1,1 @@
+"""A simulated GPU: its memory, its modules, its streams and their launches."""

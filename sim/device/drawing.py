@@ -1,0 +1,73 @@
+"""Runs a launch again, watching the workgroups that a timeline should show."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from sim.common.errors import Unsupported
+from sim.common.findings import Coordinates, Finding, Kind
+from sim.diagnosis.observations import observed_faults
+from sim.engine.execution import Execution, Options, Wanted
+from sim.frontends.frontend import Frontend
+from sim.lower.flat import lower
+from sim.program.launch import Launch
+from sim.state.codes import MAX_LANES
+from sim.timing.activity import Race, Touch, activity
+from sim.timing.recording import parameters_of, recording_of, watch
+from sim.timing.sample import groups_of
+from sim.timing.timeline import Activity
+
+LOGGED_EVENTS = 1_000_000
+FEW_WAVES, MANY_WAVES = 8, 64  # to draw when there are no findings, and when there are
+
+
+def _cluster_of(launch: Launch, workgroup: Coordinates) -> int:
+    x, y, z = (index // size for index, size in zip(workgroup, launch.cluster, strict=True))
+    return x + launch.clusters[0] * (y + launch.clusters[1] * z)
+
+
+def _drawn_clusters(launch: Launch, findings: Sequence[Finding]) -> set[int]:
+    waves, clusters = launch.waves * launch.cluster_size, set[int]()
+    for finding in findings:
+        more = {_cluster_of(launch, place.workgroup) for place in finding.sites}
+        if not clusters or len(clusters | more) * waves <= MANY_WAVES:
+            clusters |= more
+    return clusters or set(range(min(max(1, FEW_WAVES // waves), math.prod(launch.clusters))))
+
+
+def _races(execution: Execution, findings: Sequence[Finding], groups: list[int]) -> Iterator[Race]:
+    """The first occurrence of each finding that is a race within these workgroups."""
+    sites, launch = execution.flat.sites, execution.flat.launch
+    drawn = {launch.workgroup_at(group) for group in groups}
+    wanted = {
+        frozenset(place.ir_line for place in finding.sites): finding.message
+        for finding in findings
+        if finding.kind == Kind.DATA_RACE and drawn.issuperset(place.workgroup for place in finding.sites)
+    }
+    for fault in observed_faults(execution.machine, len(sites)):
+        lines = frozenset(sites[site].location.ir_line for site in (fault.site, fault.other_site))
+        if fault.other_site >= 0 and fault.other_time and lines in wanted:
+            earlier = Touch(fault.other_thread & -MAX_LANES, fault.other_site, fault.other_time)
+            yield Race(earlier, Touch(fault.thread & -MAX_LANES, fault.site, fault.time), wanted.pop(lines))
+
+
+def record_activity(
+    frontend: Frontend, launch: Launch, options: Options, findings: Sequence[Finding]
+) -> Activity:
+    flat, wanted = lower(frontend, launch), Wanted()
+    groups = groups_of(launch, _drawn_clusters(launch, findings))
+    while True:
+        with Execution(flat, options, wanted) as execution:
+            watch(execution, groups, LOGGED_EVENTS)
+            with suppress(Unsupported):  # the result says so, and what ran before that can be drawn
+                if not execution.run():
+                    continue
+            if not execution.machine.log.count:
+                return Activity()
+            waits = None
+            if any(finding.kind == Kind.DEADLOCK for finding in findings):
+                waits = {actor: why() for (actor, _), why in execution.running.waits.items()}
+            races = list(_races(execution, findings, groups))
+            return activity(recording_of(execution), parameters_of(execution), groups, races, waits)

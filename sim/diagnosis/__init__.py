@@ -1,0 +1,1 @@
+"""Turns what the core saw into findings, and says what is missing."""

@@ -1,0 +1,89 @@
+"""Says what is wrong with an address."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from sim.barriers.addresses import decode
+from sim.common.findings import Kind, counted
+from sim.diagnosis.explain.names import LOCAL_SPACES, spot_at
+from sim.diagnosis.explain.vocabulary import VOCABULARIES
+from sim.diagnosis.observations import Observed
+from sim.handlers.running import Running
+from sim.native.primitives import ALL_64
+from sim.program.blocks import Fact, Site
+from sim.state.codes import RANK_SHIFT, SHARED_APERTURE, WINDOW_SHIFT, WRONG_SPACE, Hazard, Space
+
+NEAR_NULL = 1 << 32  # a null pointer plus any likely offset
+LOCAL_NULL = 0xFFFF_FFFF
+
+
+@dataclass(frozen=True)
+class Complaint:
+    kind: Kind
+    message: str  # follows "a read of 4 bytes"
+    detail: str = ""
+
+
+def complaint_about(fault: Observed, site: Site, running: Running) -> Complaint:
+    address, words = fault.address_at_fault & ALL_64, VOCABULARIES[running.launch.target.vendor]
+    if running.launch.target.is_amd and decode(address - SHARED_APERTURE & ~15):
+        detail = "a named barrier has an address but no memory; only the barrier instructions take it"
+        return Complaint(Kind.INVALID_ACCESS, "goes through a pointer to a named barrier", detail)
+    spot = spot_at(running.memory, address, site)
+    if spot is None:
+        return _stray(fault, address)
+    if fault.hazard == Hazard.MISALIGNED:
+        detail = (
+            f"the instruction needs a multiple of {fault.detail}, "
+            f"and the address is {address % fault.detail} past one"
+        )
+        return Complaint(Kind.INVALID_ACCESS, f"at {spot} is misaligned", detail)
+    if fault.hazard == Hazard.READ_ONLY:
+        return Complaint(Kind.INVALID_ACCESS, f"at {spot} changes constant memory")
+    if address >> WINDOW_SHIFT in LOCAL_SPACES:
+        if wrong := _wrong_space(fault, site, running, words.memory(spot.space)):
+            return wrong
+        if address & LOCAL_NULL == LOCAL_NULL and Fact.OBJECT not in site.facts:
+            return Complaint(
+                Kind.INVALID_ACCESS, f"goes through a null pointer to {words.memory(spot.space)}"
+            )
+    extent = counted(spot.size, "byte")
+    if spot.shape:
+        extent = f"{' x '.join(map(str, spot.shape))} elements ({extent})"
+    side = "before the start" if spot.offset < 0 else "past the end"
+    if spot.offset >= 0 and spot.offset + fault.size <= spot.size:  # so far out that it reads as another rank
+        offset = address & LOCAL_NULL
+        return Complaint(Kind.OUT_OF_BOUNDS, f"at {offset:#x} is outside {words.memory(spot.space)}")
+    return Complaint(Kind.OUT_OF_BOUNDS, f"at {spot} goes {side} of {spot.name}", f"{spot.name} has {extent}")
+
+
+def _stray(fault: Observed, address: int) -> Complaint:
+    if fault.hazard == Hazard.OUT_OF_BOUNDS:
+        return Complaint(Kind.OUT_OF_BOUNDS, f"at {address:#x} leaves its object")
+    if fault.hazard == Hazard.MISALIGNED:
+        return Complaint(Kind.INVALID_ACCESS, f"at {address:#x} is not aligned to {fault.detail} bytes")
+    if address < NEAR_NULL or ALL_64 - address < NEAR_NULL:
+        hint = f"the address is {address:#x}: null plus an offset, or an integer or a 32-bit pointer used as a flat one"
+        return Complaint(Kind.INVALID_ACCESS, "goes through a null pointer", hint if address else "")
+    return Complaint(Kind.INVALID_ACCESS, f"at {address:#x} is in no object")
+
+
+def _wrong_space(fault: Observed, site: Site, running: Running, memory: str) -> Complaint | None:
+    rank, space = (fault.address_at_fault & LOCAL_NULL) >> RANK_SHIFT, site.fields.get("space")
+    if space == Space.GLOBAL:
+        detail = f"the instruction reaches only global memory, and the pointer is to {memory}"
+    elif rank == WRONG_SPACE >> RANK_SHIFT:
+        detail = f"the pointer was cast to {memory}, but it points elsewhere"
+    elif (
+        fault.hazard == Hazard.BAD_ADDRESS
+        and not running.launch.target.is_amd
+        and rank < running.launch.cluster_size
+    ):
+        detail = (
+            "the instruction reaches only its own block's shared memory, "
+            f"and the address is in that of rank {rank}"
+        )
+    else:
+        return None
+    return Complaint(Kind.INVALID_ACCESS, "uses the wrong address space", detail)

@@ -1,0 +1,156 @@
+"""What two racing threads ran between their accesses, from a re-run that logs their workgroups."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from sim.common.errors import Unsupported
+from sim.diagnosis.observations import Observed, observed_faults
+from sim.engine.execution import STEPS_BETWEEN_PAUSES, Execution, Options, Wanted, events_of
+from sim.handlers.running import group_of
+from sim.handlers.trace import Act, Arrival, Phase, Wait
+from sim.lower.flat import FlatProgram
+from sim.native.primitives import ALL_64
+from sim.program.blocks import Fact, Site
+from sim.state.codes import GROUP_SHIFT, Opcode, Order, Planes, Scope, Watch
+
+MOST_RACES = 256
+MOST_EVENTS_PER_WAVE = 1 << 17
+MOST_EVENTS = 1 << 22
+MOST_EVENTS_BETWEEN = 1 << 13
+FIRST_PAUSE = 1 << 10
+LANE = 63
+MAY_SYNCHRONISE = re.compile(r"bar(rier|\b)|wait|arrive|fence|commit|asm")
+
+
+@dataclass(frozen=True)
+class Ran:
+    """One wave's execution of one instruction."""
+
+    site: Site
+    wave: int
+    lanes: int
+    position: int  # in the log
+    address: int  # of an atomic's first lane
+    acts: Sequence[Act]
+
+    def by(self, thread: int) -> bool:
+        return self.wave == thread & ~LANE and bool(self.lanes >> (thread & LANE) & 1)
+
+    @property
+    def planes(self) -> Planes:
+        return Planes(self.site.fields.get("planes", 0))
+
+    @property
+    def order(self) -> Order:
+        """A barrier that has planes is a pair of workgroup fences too."""
+        if self.site.opcode == Opcode.BARRIER:
+            return Order.ACQ_REL if self.planes else Order.RELAXED
+        return Order(self.site.fields.get("order", 0))
+
+    @property
+    def scope(self) -> Scope:
+        is_barrier = self.site.opcode == Opcode.BARRIER
+        return Scope.WORKGROUP if is_barrier else Scope(self.site.fields.get("scope", 0))
+
+
+def opaque(ran: Iterable[Ran]) -> list[Ran]:
+    """The instructions written in Python that may order memory. They have no fields to say how."""
+    hosted = (
+        one for one in ran if one.site.opcode == Opcode.HANDLER and Fact.AWAITED_BY not in one.site.facts
+    )
+    return [one for one in hosted if MAY_SYNCHRONISE.search(one.site.name)]
+
+
+def phases_in(ran: Iterable[Ran], kind: type[Arrival | Wait]) -> list[tuple[Phase, Ran]]:
+    return [(act.phase, one) for one in ran for act in one.acts if isinstance(act, kind)]
+
+
+@dataclass(frozen=True)
+class Between:
+    ran: list[Ran]  # by both workgroups, after the first access and before the second
+    last_before: dict[int, Ran]  # for each wave, where it may have been waiting during the first access
+    barriers_before: dict[int, int]  # for each wave, how many workgroup barriers it had reached by then
+
+    def of_wave(self, thread: int) -> list[Ran]:
+        return [ran for ran in self.ran if ran.wave == thread & ~LANE]
+
+    def of_thread(self, thread: int) -> list[Ran]:
+        return [ran for ran in self.ran if ran.by(thread)]
+
+    def of_group(self, thread: int) -> list[Ran]:
+        return [ran for ran in self.ran if group_of(ran.wave) == group_of(thread)]
+
+    def with_wait(self, thread: int) -> list[Ran]:
+        """What the thread's wave ran, starting with the instruction that it may have been waiting in."""
+        waiting = self.last_before.get(thread & ~LANE)
+        return [waiting, *self.of_wave(thread)] if waiting else self.of_wave(thread)
+
+    def barriers(self, thread: int) -> dict[int, Ran]:
+        """The workgroup barriers among those, by their number."""
+        passed = [ran for ran in self.with_wait(thread) if ran.site.opcode == Opcode.BARRIER]
+        waiting = bool(passed) and passed[0] is self.last_before.get(thread & ~LANE)
+        return dict(enumerate(passed, self.barriers_before.get(thread & ~LANE, 0) - waiting))
+
+
+class Replay:
+    """Runs the launch again, as far as the last of the races."""
+
+    def __init__(
+        self, races: Sequence[Observed], flat: FlatProgram, options: Options, wanted: Wanted
+    ) -> None:
+        races, self._sites = races[:MOST_RACES], flat.sites
+        groups = {group_of(thread) for race in races for thread in (race.thread, race.other_thread)}
+        with Execution(flat, options, wanted) as execution:
+            m, end = execution.machine, max(race.time for race in races)
+
+            def enough() -> bool:
+                if m.pause_at < STEPS_BETWEEN_PAUSES:  # look often at first, since most races come early
+                    m.pause_at = min(1 << m.steps.bit_length(), STEPS_BETWEEN_PAUSES)
+                return m.time > end or m.log.count > MOST_EVENTS
+
+            execution.watch(dict.fromkeys(groups, Watch.SYNCHRONISATION), MOST_EVENTS_PER_WAVE)
+            m.pause_at = FIRST_PAUSE
+            with suppress(Unsupported):  # the first run stopped at the same place, and says so
+                execution.run(enough)
+            self._events, self._acts = events_of(m.log), execution.running.acts
+            again = {_identity(fault) for fault in observed_faults(m, len(flat.sites))}
+        self._replayed = again & set(map(_identity, races))
+        self._is_barrier = np.array([site.opcode == Opcode.BARRIER for site in flat.sites])
+
+    def between(self, race: Observed) -> Between | None:
+        """None if the log does not have it all."""
+        if _identity(race) not in self._replayed:
+            return None
+        events, groups = self._events, self._events["actor"] >> GROUP_SHIFT
+        theirs = (groups == group_of(race.thread)) | (groups == group_of(race.other_thread))
+        # An atomic is logged with its own time, and anything else with that of the access before it.
+        is_first = (events["time"] == race.other_time) & (events["site"] == race.other_site)
+        earlier = theirs & ((events["time"] < race.other_time) | is_first)
+        inside = np.flatnonzero(theirs & ~earlier & (events["time"] < race.time))
+        logged = np.unique(events["actor"][theirs & (events["time"] < race.time)], return_counts=True)[1]
+        if inside.size > MOST_EVENTS_BETWEEN or logged.max(initial=0) >= MOST_EVENTS_PER_WAVE:
+            return None
+        before = np.flatnonzero(earlier)[::-1]
+        waves, latest = np.unique(events["actor"][before], return_index=True)
+        arrivals = np.unique(events["actor"][earlier & self._is_barrier[events["site"]]], return_counts=True)
+        return Between(
+            [self._ran(position) for position in inside.tolist()],
+            {wave: self._ran(at) for wave, at in zip(waves.tolist(), before[latest].tolist(), strict=True)},
+            dict(zip(*(part.tolist() for part in arrivals), strict=True)),
+        )
+
+    def _ran(self, position: int) -> Ran:
+        site, wave, lanes, address = (
+            int(self._events[position][f]) for f in ("site", "actor", "lanes", "target")
+        )
+        return Ran(self._sites[site], wave, lanes & ALL_64, position, address, self._acts.get(position, ()))
+
+
+def _identity(fault: Observed) -> tuple[int, ...]:
+    return fault.hazard, fault.site, fault.thread, fault.time, fault.other_site, fault.other_time

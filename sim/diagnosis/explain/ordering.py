@@ -1,0 +1,107 @@
+"""Names the ordering that a race lacks.
+
+Each rule states only what the log shows, and returns None if it does not apply. The last resort is a plain
+sentence that is true of every race, with the synchronising instructions that the two threads did run.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from sim.diagnosis.explain.barriers import between_waves, no_barrier
+from sim.diagnosis.explain.between import Between, opaque, phases_in
+from sim.diagnosis.explain.flags import across_workgroups, through_flag
+from sim.diagnosis.explain.lanes import within_wave
+from sim.diagnosis.explain.pair import Missing, Pair
+from sim.handlers.trace import Arrival, Wait
+from sim.program.blocks import Fact
+from sim.state.codes import Access, Opcode, Scope
+
+MOST_LISTED = 4
+RULES = (between_waves, through_flag, within_wave, no_barrier, across_workgroups)
+
+
+def missing_ordering(pair: Pair, between: Between | None) -> Missing:
+    found = _one_instruction(pair) or _atomics(pair) or _in_flight(pair)
+    if found is None and between is not None:
+        found = next(filter(None, (rule(pair, between) for rule in RULES)), None)
+    found = found or _plain(pair)
+    if between is not None and found.name in ("wait", "phase", "ordering"):
+        return replace(found, more=(*_phases(pair, between), *_trails(pair, between)))
+    return found
+
+
+def _plain(pair: Pair) -> Missing:
+    return Missing("ordering", f"nothing orders {pair.first.access} before {pair.second.access}, or after it")
+
+
+def _one_instruction(pair: Pair) -> Missing | None:
+    if pair.fault.time != pair.fault.other_time or pair.first.flags & Access.STRONG:
+        return None
+    sentence = "two lanes of one instruction write to the same bytes, so either value may stay"
+    return Missing(
+        "one-writer", sentence, "give each lane an address of its own, let one lane write, or use an atomic"
+    )
+
+
+def _atomics(pair: Pair) -> Missing | None:
+    first, second, words = pair.first, pair.second, pair.words
+    if not all(side.flags & Access.STRONG and "scope" in side.site.fields for side in (first, second)):
+        return None
+    for side, other in ((first, second), (second, first)):
+        if (scope := Scope(side.site.fields["scope"])) < pair.scope:
+            narrow = f"the one at {pair.line_of(side.site)} has {words.scope(scope)} scope"
+            sentence = (
+                f"atomics whose scopes do not hold each other: {narrow}, but {pair.elsewhere(other, scope)}"
+            )
+            return Missing("scope", sentence, f"give both atomics {words.scope(pair.scope)} scope")
+    if first.site.fields["width"] != second.site.fields["width"]:
+        return Missing(
+            "same-size", "atomics of different sizes are not atomic with each other", "give both one size"
+        )
+    return None
+
+
+def _in_flight(pair: Pair) -> Missing | None:
+    first, second = pair.first, pair.second
+    if not first.is_asynchronous:
+        return None
+    sentence = (
+        f"{pair.instruction(first.site)} may still be in flight: "
+        f"no wait for it is ordered before {second.access}"
+    )
+    advice = f"before {second.access}, it needs {first.site.facts.get(Fact.AWAITED_BY, 'a wait')}"
+    if pair.scope > Scope.WAVE and "barrier" not in advice:
+        advice += f"; as {pair.elsewhere(second, Scope.WAVE)}, a barrier must follow the wait"
+    return Missing("wait", sentence, advice)
+
+
+def _phases(pair: Pair, between: Between) -> list[str]:
+    """The barrier phases next to the two accesses, which is where a wrong barrier or parity shows."""
+    first, second = pair.first, pair.second
+    arrivals = [] if first.is_asynchronous else phases_in(between.of_wave(first.thread), Arrival)[:1]
+    waits = phases_in(between.with_wait(second.thread), Wait)[-1:]
+    return [
+        f"{side.who}'s {pair.words.wave} {verb} phase {phase.number} of {phase.name}, at {pair.line_of(ran.site)}"
+        for side, verb, found in ((first, "next arrives at", arrivals), (second, "last waited for", waits))
+        for phase, ran in found
+    ]
+
+
+def _trails(pair: Pair, between: Between) -> list[str]:
+    first, second, lines = pair.first, pair.second, []
+    issuer = "the issuing thread" if first.is_asynchronous else first.who
+    sides = [(f"{issuer} then runs", first), (f"before {second.access}, {second.who} runs", second)]
+    for lead, side in [("in between, the thread runs", first)] if first.thread == second.thread else sides:
+        ran = between.of_thread(side.thread)
+        hosted = {one.position for one in opaque(ran)}
+        kept = (
+            one for one in ran if one.position in hosted or one.site.opcode in (Opcode.FENCE, Opcode.BARRIER)
+        )
+        listed = list(
+            dict.fromkeys(pair.instruction(one.site) for one in kept if one.site is not second.site)
+        )
+        if len(listed) > MOST_LISTED:
+            listed = [*listed[:MOST_LISTED], "..."] if side is first else ["...", *listed[-MOST_LISTED:]]
+        lines += [f"{lead} {', '.join(listed)}"] if listed else []
+    return lines

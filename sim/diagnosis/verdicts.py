@@ -1,0 +1,228 @@
+"""Decides which finding or note each thing that the core saw is. docs/findings.md draws the line."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from sim.common.findings import Finding, Kind, counted, describe_lanes
+from sim.diagnosis.explain.addresses import complaint_about
+from sim.diagnosis.explain.between import Replay
+from sim.diagnosis.explain.names import instruction, spot_at, with_plain_names
+from sim.diagnosis.explain.ordering import missing_ordering
+from sim.diagnosis.explain.pair import Pair, action, with_article
+from sim.diagnosis.explain.vocabulary import VOCABULARIES
+from sim.diagnosis.observations import Observed
+from sim.diagnosis.relevance import Relevance
+from sim.handlers.running import Running, Step
+from sim.handlers.tensor_memory import describe_tensor_address
+from sim.native.primitives import ALL_64
+from sim.program.blocks import Fact, Site
+from sim.program.launch import RESERVED_SHARED
+from sim.state.codes import Access, Hazard, Opcode, Scope, Use
+
+USES = {Use.ADDRESS: "an address", Use.BRANCH: "a branch", Use.OUTPUT: "an output", Use.OPERAND: "an operand"}
+RELAYED_FENCE = (
+    "one thread runs the atomic and another the fence, with a barrier between; "
+    "on paper, a fence serves only its own thread's atomics"
+)
+
+
+class Judge:
+    """Adds findings and notes to the device. Each shows one occurrence at its sites."""
+
+    def __init__(self, running: Running, sites: list[Site], relevance: Relevance, finished: bool) -> None:
+        self.running, self.sites, self.relevance, self.finished = running, sites, relevance, finished
+        self.words = VOCABULARIES[running.launch.target.vendor]
+        self._unexplained: list[tuple[Pair, Finding]] = []
+
+    def judge(self, faults: list[Observed], replay: Callable[[Sequence[Observed]], Replay]) -> None:
+        # Races come last, as the likelier effects. The widest is the example, since its remedy serves the rest.
+        for fault in sorted(faults, key=self._rank):
+            RULES[fault.hazard](self, fault)
+        raced = {key[2] for key in self.running.findings if key[0] == Kind.DATA_RACE}
+        for key in [key for key in self.running.notes if key[0] == Kind.DATA_RACE and key[2] in raced]:
+            del self.running.notes[key]
+        if self._unexplained:
+            log = replay([pair.fault for pair, _ in self._unexplained])
+            for pair, finding in self._unexplained:
+                missing = missing_ordering(pair, log.between(pair.fault))
+                finding.missing, finding.help = missing.name, missing.help
+                finding.details = [missing.sentence, *missing.more]
+        for finding in (*self.running.findings.values(), *self.running.notes.values()):
+            finding.message, *finding.details = map(with_plain_names, (finding.message, *finding.details))
+            finding.sites = [replace(place, label=with_plain_names(place.label)) for place in finding.sites]
+
+    def _rank(self, fault: Observed) -> int:
+        return 1 + Scope.DEVICE - self._pair(fault).scope if fault.hazard == Hazard.RACE else 0
+
+    def _report(
+        self,
+        fault: Observed,
+        kind: Kind,
+        message: str,
+        steps: Sequence[Step],
+        detail: str = "",
+        help: str | None = None,
+        note: bool = False,
+    ) -> Finding | None:
+        """Returns the finding if it is new."""
+        finding = self.running.report(kind, message, steps, note=note, count=fault.count)
+        finding.count_is_exact &= not fault.sampled
+        if finding.count > fault.count:
+            return None
+        finding.details, finding.help = [detail] if detail else [], help
+        return finding
+
+    def _step(self, fault: Observed, label: str) -> Step:
+        return Step(self.sites[fault.site], fault.thread, label)
+
+    def _pair(self, fault: Observed) -> Pair:
+        return Pair(fault, self.sites, self.running)
+
+    def _report_pair(
+        self, pair: Pair, verdict: str, detail: str = "", help: str | None = None, note: bool = True
+    ) -> Finding | None:
+        steps = [pair.first.step(), pair.second.step()]
+        return self._report(
+            pair.fault, Kind.DATA_RACE, f"{pair.accesses} {verdict}", steps, detail, help, note
+        )
+
+    def _race(self, fault: Observed) -> None:
+        pair = self._pair(fault)
+        if self.relevance.is_first_guess(fault):
+            why = "the plain read gives a compare-and-swap its first guess, and a stale guess only costs a retry"
+            self._report_pair(pair, "are not ordered", why, "make the read a relaxed atomic")
+        elif pair.spot and pair.spot.name == RESERVED_SHARED:
+            why = "cooperative groups keep this memory to themselves, and count on a shuffle to order it"
+            self._report_pair(pair, "are not ordered", why)
+        elif self.relevance.is_unused(fault):
+            extent = "in this run" if self.finished else "before the run stopped"
+            self._report_pair(
+                pair, "are not ordered", f"the value read reaches no store, address or branch {extent}"
+            )
+        elif finding := self._report_pair(pair, "are not ordered", note=False):
+            self._unexplained.append((pair, finding))
+
+    def _same_value(self, fault: Observed) -> None:
+        why = "both store the same value, so their order makes no difference"
+        self._report_pair(self._pair(fault), "are not ordered", why)
+
+    def _cross_lane(self, fault: Observed) -> None:
+        why = (
+            "both lanes run a cross-lane operation in between; "
+            "that is no fence, but compilers' own output relies on it"
+        )
+        pair = self._pair(fault)
+        advice = f"put {pair.words.wave_sync} between them"
+        self._report_pair(pair, "are ordered only by a cross-lane operation", why, advice)
+
+    def _lenient_order(self, fault: Observed) -> None:
+        low, high = sorted((fault.site, fault.other_site))
+        lenient = [site for site in self.sites if Fact.LENIENCY in site.facts]
+        likely = [site for site in lenient if low <= site.index <= high] or lenient
+        pair, reasons = self._pair(fault), [site.facts[Fact.LENIENCY] for site in likely]
+        if pair.scope > Scope.WORKGROUP or not reasons:
+            reasons.append(RELAYED_FENCE)
+        why = "; or ".join(dict.fromkeys(reasons))
+        self._report_pair(pair, "are ordered in practice, but not by the memory model", why)
+
+    def _unfenced_proxy(self, fault: Observed) -> None:
+        pair = self._pair(fault)
+        first, second = pair.first, pair.second
+        is_stale = (
+            first.flags & Access.WRITE and not first.is_asynchronous and not second.flags & Access.WRITE
+        )
+        why = f"no proxy fence: {pair.instruction(second.site)} uses the async proxy, "
+        why += (
+            "which may not see an ordinary store yet"
+            if is_stale
+            else "but vendors' libraries omit this fence too"
+        )
+        advice = f"put `fence.proxy.async` after {first.access}, and before {pair.line_of(second.site)}"
+        if finding := self._report_pair(pair, "are in different proxies", why, advice, note=not is_stale):
+            finding.missing = "proxy-fence"
+
+    def _bad_address(self, fault: Observed) -> None:
+        site = self.sites[fault.site]
+        complaint = complaint_about(fault, site, self.running)
+        what = "access" if site.opcode == Opcode.HANDLER else action(fault.flags, site)
+        message = f"{with_article(what)} of {counted(fault.size, 'byte')} {complaint.message}"
+        self._report(fault, complaint.kind, message, [self._step(fault, what)], complaint.detail)
+
+    def _owner_exited(self, fault: Observed) -> None:
+        owner = f"{self.words.workgroup} {self.running.launch.workgroup_at(fault.detail)}"
+        message = (
+            f"the {self.words.shared} of {owner} is used when that {self.words.workgroup} may have exited"
+        )
+        detail = "nothing orders this access before its exit, which frees the memory"
+        advice = "end the kernel with a cluster barrier, after the last remote access"
+        self._report(fault, Kind.INVALID_ACCESS, message, [self._step(fault, "access")], detail, advice)
+
+    def _divergence(self, fault: Observed) -> None:
+        here, absent = describe_lanes(fault.flags & ALL_64), describe_lanes(fault.detail & ALL_64)
+        steps, detail = (
+            [self._step(fault, f"reached by {here}")],
+            f"it is skipped by {absent}, still live at the time",
+        )
+        if fault.other_site >= 0:
+            steps.append(Step(self.sites[fault.other_site], fault.other_thread, "waits here instead"))
+            detail = f"it also needs {absent}, which cannot come"
+        message = f"only part of a {self.words.wave} reaches {instruction(self.sites[fault.site])}"
+        advice = "move it out of the divergent branch, or make the branch uniform"
+        self._report(fault, Kind.BARRIER_DIVERGENCE, message, steps, detail, advice)
+
+    def _split_barrier(self, fault: Observed) -> None:
+        steps = [Step(self.sites[fault.other_site], fault.other_thread, "one warp waits here")]
+        steps.append(self._step(fault, "another waits here"))
+        detail = "an aligned barrier with no count needs every warp of the block at the same instruction"
+        advice = "move the barrier out of the branch, or use `barrier.sync` without `.aligned`"
+        message = "the warps of a block meet at different barrier instructions"
+        self._report(fault, Kind.BARRIER_DIVERGENCE, message, steps, detail, advice)
+
+    def _not_a_member(self, fault: Observed) -> None:
+        mask = fault.detail & 0xFFFF_FFFF
+        message = (
+            f"lane {fault.thread & 63} runs {instruction(self.sites[fault.site])}, but is not in its mask"
+        )
+        detail = f"the mask {mask:#010x} names {describe_lanes(mask) if mask else 'no lane'}"
+        self._report(fault, Kind.BARRIER_MISUSE, message, [self._step(fault, "not in the mask")], detail)
+
+    def _trap(self, fault: Observed) -> None:
+        self._report(
+            fault, Kind.TRAP, self.sites[fault.site].facts[Fact.CAUSE], [self._step(fault, "stops here")]
+        )
+
+    def _undefined_use(self, fault: Observed) -> None:
+        spot, use = (
+            spot_at(self.running.memory, fault.address_at_fault, self.sites[fault.site]),
+            USES[Use(fault.flags)],
+        )
+        where = spot or describe_tensor_address(fault.address_at_fault)
+        steps = [
+            self._step(fault, "read"),
+            Step(self.sites[fault.detail], fault.other_thread, f"reaches {use}"),
+        ]
+        is_argument = spot is not None and spot.name in self.running.memory.buffers
+        advice = "if the host fills this buffer, give it an `init` in the scenario" if is_argument else None
+        message = f"nothing has written {where}, but its value reaches {use}"
+        self._report(fault, Kind.UNINITIALIZED_READ, message, steps, help=advice)
+
+
+RULES: dict[Hazard, Callable[[Judge, Observed], None]] = {
+    Hazard.RACE: Judge._race,
+    Hazard.SAME_VALUE: Judge._same_value,
+    Hazard.CROSS_LANE: Judge._cross_lane,
+    Hazard.LENIENT_ORDER: Judge._lenient_order,
+    Hazard.UNFENCED_PROXY: Judge._unfenced_proxy,
+    Hazard.OUT_OF_BOUNDS: Judge._bad_address,
+    Hazard.BAD_ADDRESS: Judge._bad_address,
+    Hazard.MISALIGNED: Judge._bad_address,
+    Hazard.READ_ONLY: Judge._bad_address,
+    Hazard.OWNER_EXITED: Judge._owner_exited,
+    Hazard.DIVERGENCE: Judge._divergence,
+    Hazard.SPLIT_BARRIER: Judge._split_barrier,
+    Hazard.NOT_A_MEMBER: Judge._not_a_member,
+    Hazard.TRAP: Judge._trap,
+    Hazard.UNDEFINED_USE: Judge._undefined_use,
+}

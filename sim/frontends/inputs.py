@@ -1,0 +1,52 @@
+"""Opens an input file with the reader for its language. The PTX and MLIR frontends load on first use."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+
+from sim.frontends.frontend import Frontend
+from sim.frontends.llvm import LlvmFrontend
+from sim.readers.llvm.bitcode import disassemble, is_bitcode
+from sim.readers.llvm.parser import parse
+from sim.readers.mlir import kernels as mlir
+from sim.readers.ptx import parser as ptx
+from sim.readers.source import decode, read_bytes, suffix_of
+
+
+def _llvm(content: bytes, path: Path) -> Frontend:
+    text = disassemble(content, path) if is_bitcode(content) else content
+    return LlvmFrontend(parse(decode(text, path), path))
+
+
+def _ptx(content: bytes, path: Path) -> Frontend:
+    from sim.frontends.ptx import PtxFrontend
+
+    return PtxFrontend(ptx.parse(decode(content, path), path))
+
+
+def _mlir(content: bytes, path: Path) -> Frontend:
+    from sim.frontends.mlir import MlirFrontend
+
+    return MlirFrontend(mlir.read(decode(content, path), path))
+
+
+def _by_content(content: bytes, path: Path) -> Frontend:
+    if mlir.looks_like_mlir(content):
+        return _mlir(content, path)
+    return (_ptx if ptx.looks_like_ptx(content) else _llvm)(content, path)
+
+
+# By suffix. Each takes the file's content and its path.
+READERS: dict[str, Callable[[bytes, Path], Frontend]] = {
+    ".ll": _llvm,
+    ".llir": _llvm,
+    ".mlir": _mlir,
+    ".ptx": _ptx,
+}
+
+
+def open_input(path: Path, content: bytes | None = None) -> Frontend:
+    """Read the file, or `content` as if it were that file."""
+    suffix = suffix_of(path)
+    return READERS.get(suffix, _by_content)(read_bytes(path) if content is None else content, path)

@@ -1,0 +1,107 @@
+"""An LLVM module as a source of kernels."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from sim.common.errors import Unsupported
+from sim.common.locations import Location
+from sim.frontends.arguments import Parameter, bind
+from sim.frontends.frontend import Frontend, KernelFacts
+from sim.isa.emitter import Emitter
+from sim.isa.floats import FORMATS
+from sim.isa.libraries.rocm import set_control_constants
+from sim.isa.llvm.calls import Calls
+from sim.isa.llvm.context import Context
+from sim.isa.llvm.functions import Frame
+from sim.isa.llvm.symbols import place_dynamic_shared, place_static_symbols
+from sim.isa.registry import load_families
+from sim.program.values import Value, Values, regroup
+from sim.readers.llvm.model import Function, Module
+from sim.readers.llvm.model import Parameter as LlvmParameter
+from sim.readers.llvm.types import Array, Float, Int, Opaque, Ptr, Record, Type, Vector
+from sim.state.codes import Space
+
+LARGEST_PARAMETER = 1 << 16
+
+
+class LlvmFrontend(Frontend):
+    def __init__(self, module: Module) -> None:
+        self.module, self.path, self.lines = module, module.path, module.lines
+
+    def kernels(self) -> dict[str, KernelFacts]:
+        # Without a calling convention to go by, any function may be the kernel.
+        functions = self.module.kernels() or [f for f in self.module.functions.values() if f.blocks]
+        return {function.name: self._facts(function) for function in functions}
+
+    def _facts(self, function: Function) -> KernelFacts:
+        triple, target = self.module.triple, function.attributes.get("target-cpu")
+        if match := re.match(r"amdgpu(\d+)\.(\w+)-", triple):
+            target = target or f"gfx{match[1]}{match[2]}"
+        is_amd = triple.startswith("amd") or "amdgpu_kernel" in function.keywords
+        is_nvidia = triple.startswith("nvptx") or "ptx_kernel" in function.keywords
+        wave = re.search(r"\+wavefrontsize(\d+)", function.attributes.get("target-features", ""))
+        vendor = "amd" if is_amd else "nvidia" if is_nvidia else None
+        shapes = (
+            tuple(map(int, re.findall(r"[1-9]\d{0,9}", function.attributes.get(f"nvvm.{name}", ""))))
+            for name in ("reqntid", "maxntid", "cluster_dim")
+        )
+        return KernelFacts(function.line, vendor, target, int(wave[1]) if wave else None, *shapes)
+
+    def place_variables(self, b: Emitter) -> None:
+        context = Context(b, self.module, self.module.functions[b.launch.kernel])
+        place_static_symbols(context)
+        place_dynamic_shared(context)
+
+    def translate(self, b: Emitter) -> None:
+        load_families("sim.isa.llvm")
+        load_families("sim.isa.libraries")
+        load_families(f"sim.isa.{b.target.vendor}")
+        kernel = self.module.functions[b.launch.kernel]
+        context = Context(b, self.module, kernel)
+        b.location = Location(kernel.line)
+        place_static_symbols(context)
+        set_control_constants(context)
+        bound = bind(b, [_parameter(context, parameter) for parameter in kernel.parameters])
+        place_dynamic_shared(context)
+        args = [_argument(context, p, value) for p, value in zip(kernel.parameters, bound, strict=True)]
+        Frame(context, kernel, Calls(context).call).run(args)
+        b.jump(b.exit)
+
+
+def _members(context: Context, kind: Type, offset: int = 0) -> Iterator[tuple[int, Parameter]]:
+    """The scalars of a type, with their offsets in bits."""
+    layout = context.layout
+    if isinstance(kind, Record):
+        for part, at in zip(kind.fields, layout.offsets(kind), strict=False):
+            yield from _members(context, part, offset + 8 * at)
+    elif isinstance(kind, Array | Vector):
+        step = 8 * layout.size(kind.element) if isinstance(kind, Array) else layout.bits(kind.element)
+        for index in range(kind.count):
+            yield from _members(context, kind.element, offset + index * step)
+    elif not isinstance(kind, Opaque):
+        form = FORMATS.get(kind.name) if isinstance(kind, Float) else None
+        space = context.spaces.get(kind.space, Space.GLOBAL) if isinstance(kind, Ptr) else None
+        yield offset, Parameter(str(kind), layout.bits(kind), form, space)
+
+
+def _parameter(context: Context, parameter: LlvmParameter) -> Parameter:
+    kind = parameter.pointee or parameter.type
+    size, align = context.layout.size(kind), context.layout.alignment(kind)
+    if size > LARGEST_PARAMETER:
+        raise Unsupported(f"a parameter of {size:,} bytes", context.module.path, context.kernel.line)
+    members = tuple(_members(context, kind))
+    if isinstance(kind, Int | Float | Ptr):
+        return members[0][1]
+    return Parameter(str(kind), 8 * size, members=members, align=max(parameter.align, align))
+
+
+def _argument(context: Context, parameter: LlvmParameter, bound: Value) -> Values:
+    kind = parameter.type
+    if parameter.pointee:
+        contents = (bound.const or 0).to_bytes(context.layout.size(parameter.pointee), "little")
+        placed = context.b.memory.add_constant(f"parameter %{parameter.name}", contents)
+        return (context.b.const(context.layout.bits(kind), placed.address),)
+    scalars = [bound.field(at, member.bits) for at, member in _members(context, kind)]
+    return regroup(scalars, context.widths(kind))

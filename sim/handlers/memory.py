@@ -1,0 +1,197 @@
+"""Memory accesses by instructions that are written in Python, such as copies in flight."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sim.handlers.call import Call
+from sim.handlers.running import Running
+from sim.memory.races import check_access, check_pieces
+from sim.memory.regions import region_at, visit
+from sim.memory.tags import undefined_tag, use_tag
+from sim.native.primitives import bits
+from sim.native.structs import I64s, U8s
+from sim.program.values import LocalObject
+from sim.state.codes import (
+    MAX_LANES,
+    QUEUE_SHIFT,
+    RACY_TAGS,
+    RANK_SHIFT,
+    UNWRITTEN,
+    Access,
+    Hazard,
+    Queue,
+    Scope,
+    Space,
+    Use,
+)
+from sim.state.faults import count_fault
+from sim.state.structs import Region
+
+Offsets = NDArray[np.int64]
+STEPS_PER_ACCESS, STEPS_PER_PIECE = 10_000, 8
+
+
+def queue_actor(call: Call, queue: Queue) -> int:
+    """The actor whose lane i stands for the queue of lane i of the calling wave."""
+    return queue << QUEUE_SHIFT | call.wave.actor
+
+
+@dataclass(frozen=True)
+class Accessor:
+    """Who makes an access. It comes after all that happens before the issuing lane."""
+
+    actor: int
+    lane: int  # the issuing lane of every piece, or -1 if piece i is lane i's
+    flags: int = Access.READ
+    scope: int = Scope.THREAD
+    width: int = 0  # of an atomic's elements, if a piece has several
+    lanes: int = 0  # with `lane` -1: the lanes that have a piece each, if they are not the lowest ones
+
+
+@dataclass(frozen=True)
+class Bytes:
+    """Data on its way from one place to another, a row per piece."""
+
+    data: NDArray[np.uint8]
+    tags: NDArray[np.uint32] | None = None  # while values are tracked
+
+    def rearranged(self, move: Callable[[NDArray[Any]], NDArray[Any]]) -> Bytes:
+        return Bytes(move(self.data), None if self.tags is None else move(self.tags))
+
+
+def shared_object_at(running: Running, offset: int) -> LocalObject | None:
+    """Of the variables that hold a byte of shared memory, the one that reaches furthest."""
+    holders = [
+        local
+        for local in running.memory.locals
+        if local.space == Space.SHARED and 0 <= offset - local.offset < local.size
+    ]
+    return max(holders, key=lambda local: local.offset + local.size, default=None)
+
+
+def locate(
+    call: Call, addresses: NDArray[Any], size: int, space: Space, lane: int, align: int = 1
+) -> tuple[Region, Offsets] | None:
+    """The region that pieces at these flat addresses lie in, and their offsets in it.
+
+    If any is outside the first one's region or misaligned, this reports it and returns None.
+    """
+    flat = np.ascontiguousarray(addresses).astype(np.int64).ravel()
+    region = region_at(call.wave, int(flat[0]), space)
+    hazard, at = Hazard.BAD_ADDRESS, int(flat[0])
+    if region:
+        offsets = flat - (at >> RANK_SHIFT << RANK_SHIFT if region.space == Space.SHARED else region.start)
+        outside, crooked = (offsets < 0) | (offsets > region.size - size), offsets % align != 0
+        if not outside.any() and not crooked.any():
+            return region, offsets
+        hazard = Hazard.OUT_OF_BOUNDS if outside.any() else Hazard.MISALIGNED
+        at = int(flat[np.argmax(outside if outside.any() else crooked)])
+    fault = count_fault(call.running.machine, hazard, call.site.index, -1, call.wave.actor | lane)
+    if fault.count == 1:
+        fault.address_at_fault, fault.size, fault.detail = at, size, align
+    return None
+
+
+def check(
+    call: Call, who: Accessor, region: Region, offsets: Offsets, size: int, stored: NDArray[Any] | None = None
+) -> None:
+    """Put an access through the race check, at a new time, without moving data. The offsets must be valid."""
+    machine, wave = call.running.machine, call.wave
+    machine.time += 1
+    machine.handler_steps += STEPS_PER_ACCESS + offsets.size * STEPS_PER_PIECE
+    now = machine.access
+    now.actor, now.issuer, now.owner, now.time = who.actor, wave.actor, who.lane, machine.time
+    now.site, now.flags, now.scope, now.size, now.width = (
+        call.site.index,
+        who.flags,
+        who.scope,
+        size,
+        who.width or size,
+    )
+    if (
+        region.space == Space.SHARED
+        and region.address != wave.group.shared.address
+        and who.actor == wave.actor
+    ):
+        visit(wave, region, call.lanes if who.lane < 0 else 1 << who.lane, call.site.index)
+    if who.lanes & who.lanes + 1:
+        _check_scattered_lanes(call, who.lanes, region, offsets, stored)
+    else:
+        pieces = np.ascontiguousarray(offsets, np.int64)
+        data = None if stored is None else np.ascontiguousarray(stored)
+        check_pieces(
+            wave, region, I64s(pieces.ctypes.data), pieces.size, U8s(0 if data is None else data.ctypes.data)
+        )
+    if call.running.after_check:
+        call.running.after_check(region)
+
+
+def _check_scattered_lanes(
+    call: Call, lanes: int, region: Region, offsets: Offsets, stored: NDArray[Any] | None
+) -> None:
+    machine, slots = call.running.machine, list(bits(lanes))
+    places = machine.offsets.view(MAX_LANES)
+    places[:], places[slots] = offsets[0], offsets
+    machine.access.slots, machine.stored = lanes, U8s(0)
+    if stored is not None:
+        machine.stored, size = machine.staging, machine.access.size
+        machine.staging.view(MAX_LANES * size).reshape(MAX_LANES, size)[slots] = stored
+    check_access(call.wave, region)
+
+
+def _rows(memory: NDArray[Any], size: int) -> NDArray[Any]:
+    """Row i is the `size` elements from i on."""
+    return np.ndarray((memory.size - size + 1, size), memory.dtype, memory, strides=(memory.itemsize,) * 2)
+
+
+def read(call: Call, who: Accessor, region: Region, offsets: Offsets, size: int) -> Bytes:
+    check(call, who, region, offsets, size)
+    return _peek(call, who, region, offsets, size)
+
+
+def _peek(call: Call, who: Accessor, region: Region, offsets: Offsets, size: int) -> Bytes:
+    data = _rows(region.data.view(region.size), size)[offsets]
+    if not call.tracking:
+        return Bytes(data)
+    if not region.tags:
+        return Bytes(data, np.zeros(data.shape, np.uint32))
+    tags = _rows(region.tags.view(region.size), size)[offsets]
+    if (unwritten := tags == UNWRITTEN).any():
+        address = region.start + int(offsets[np.argmax(unwritten.any(axis=1))])
+        tags[unwritten] = undefined_tag(call.wave, max(who.lane, 0), call.site.index, address)
+    return Bytes(data, tags)
+
+
+def write(call: Call, who: Accessor, region: Region, offsets: Offsets, value: Bytes) -> None:
+    size = value.data.shape[1]
+    check(call, replace(who, flags=who.flags | Access.WRITE), region, offsets, size, value.data)
+    if not region.read_only:
+        _rows(region.data.view(region.size), size)[offsets] = value.data
+    call.running.changed()
+    if call.tracking:
+        tags = np.zeros(value.data.shape, np.uint32) if value.tags is None else value.tags
+        escaping = np.uint32(0xFFFF_FFFF if region.space == Space.GLOBAL else RACY_TAGS)
+        if used := int(np.bitwise_or.reduce(tags, axis=None) & escaping):
+            use_tag(call.wave, max(who.lane, 0), call.site.index, used, Use.OUTPUT)
+        if region.tags:
+            _rows(region.tags.view(region.size), size)[offsets] = tags & ~escaping
+
+
+def update(
+    call: Call,
+    who: Accessor,
+    region: Region,
+    offsets: Offsets,
+    operand: Bytes,
+    combine: Callable[[NDArray[np.uint8], NDArray[np.uint8]], NDArray[np.uint8]],
+) -> None:
+    """Store `combine(old, operand)`, as one access. The pieces must not overlap."""
+    old = _peek(call, who, region, offsets, operand.data.shape[1])
+    tags = old.tags if old.tags is None or operand.tags is None else old.tags | operand.tags
+    write(call, who, region, offsets, Bytes(combine(old.data, operand.data), tags))

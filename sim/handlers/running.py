@@ -1,0 +1,131 @@
+"""One execution of a launch, as Python sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from sim.common.findings import Finding, Kind, Place
+from sim.handlers.trace import UNWATCHED, Act, Trace
+from sim.native.primitives import ALL_64
+from sim.program.blocks import Site
+from sim.program.launch import Launch, MemoryMap
+from sim.state.codes import GROUP_MASK, GROUP_SHIFT, SLOT_MASK, SLOT_SHIFT
+from sim.state.heap import allocate_for_clocks, deallocate
+from sim.state.structs import Gate, Machine, Region, View, Wave
+
+State = TypeVar("State")
+
+
+def group_of(thread: int) -> int:
+    return thread >> GROUP_SHIFT & GROUP_MASK
+
+
+def wave_of(thread: int) -> int:
+    return thread >> SLOT_SHIFT & SLOT_MASK
+
+
+@dataclass(frozen=True)
+class Step:
+    """A thread at a site, for a finding."""
+
+    site: Site
+    thread: int  # a wave's actor, and the lane
+    label: str
+
+
+@dataclass(eq=False)
+class Running:
+    machine: Machine
+    launch: Launch
+    memory: MemoryMap
+    findings: dict[Any, Finding] = field(default_factory=dict)
+    notes: dict[Any, Finding] = field(default_factory=dict)
+    # For lanes that are blocked, by wave actor and lane mask: what they wait for, worded only if it comes to that.
+    waits: dict[tuple[int, int], Callable[[], str]] = field(default_factory=dict)
+    # Tried in order when nothing can move, until one returns true because it has changed something.
+    when_idle: list[Callable[[], bool]] = field(default_factory=list)
+    when_finished: list[Callable[[], None]] = field(default_factory=list)
+    after_check: Callable[[Region], None] | None = (
+        None  # told of each access from Python, before its bytes move
+    )
+    remarks: list[str] = field(
+        default_factory=list
+    )  # facts for the report that are neither findings nor notes
+    printed: list[str] = field(default_factory=list)
+    acts: dict[int, list[Act]] = field(default_factory=dict)  # by position in the event log
+    _states: dict[int | None, dict[Any, Any]] = field(default_factory=dict)
+
+    def state(self, make: Callable[[Running], State], group: int | None = None) -> State:
+        """The instance of `make` for a workgroup, or for the whole device. It is made on first use."""
+        states = self._states.setdefault(group, {})
+        if make not in states:
+            states[make] = make(self)
+        found: State = states[make]
+        return found
+
+    def forget_groups(self, resident: set[int]) -> None:
+        """Drop the state of the workgroups that have left the chip, calling `close` where it exists."""
+        for group in [group for group in self._states if group is not None and group not in resident]:
+            for state in self._states.pop(group).values():
+                getattr(state, "close", lambda: None)()
+
+    def trace_of(self, wave: Wave) -> Trace:
+        """For the instruction that a wave has just handed out."""
+        m = self.machine
+        if not wave.group.watch or wave.seen > m.log_limit:
+            return UNWATCHED
+        return Trace(self.acts.setdefault(m.log.count - 1, []))
+
+    def new_view(self) -> View:
+        return View(allocate_for_clocks(self.machine, View.SIZE))
+
+    def new_gate(self) -> Gate:
+        return Gate(allocate_for_clocks(self.machine, Gate.SIZE))
+
+    def free(self, clocks: View | Gate) -> None:
+        deallocate(self.machine, clocks.address)
+
+    def changed(self) -> None:
+        """Say that something has changed which a spinning thread may be waiting for."""
+        self.machine.progress += 1
+
+    def place(self, step: Step) -> Place:
+        wave, lane = wave_of(step.thread), step.thread & 63
+        return Place(
+            label=step.label,
+            ir_line=step.site.location.ir_line,
+            frames=step.site.location.frames,
+            workgroup=self.launch.workgroup_at(group_of(step.thread)),
+            thread=self.launch.thread_at(wave * self.launch.wave_size + lane),
+            wave=wave,
+            lane=lane,
+        )
+
+    def report(
+        self,
+        kind: Kind,
+        message: str,
+        steps: Sequence[Step],
+        *,
+        note: bool = False,
+        count: int = 1,
+        rule: str = "",
+    ) -> Finding:
+        """Record a finding or a note. Those of one kind and `rule` at the same lines are one, with a count."""
+        known = self.notes if note else self.findings
+        key = kind, rule, frozenset(step.site.location for step in steps)
+        if key not in known:
+            known[key] = Finding(
+                kind=kind, message=message, sites=[self.place(step) for step in steps], count=0
+            )
+        known[key].count += count
+        return known[key]
+
+    def wait_of(self, actor: int, lanes: int) -> str | None:
+        reasons = (
+            why for (waiter, mask), why in self.waits.items() if waiter == actor and mask & lanes & ALL_64
+        )
+        why = next(reasons, None)
+        return why() if why else None

@@ -1,0 +1,114 @@
+"""How an instruction that is written in Python tells the timing model and the timeline what it did.
+
+Use `call.trace`. Its methods do nothing unless the workgroup is watched, and never affect a verdict. A trace
+belongs to one execution of one instruction, so it can be kept and used later, once the phase is known.
+
+    named barrier    trace.arrive(phase); trace.wait(phase)
+    mbarrier wait    trace.wait(phase), when it succeeds; failed polls say nothing
+    bulk copy        trace.signal(phase, trace.issue(Engine.COPY, Queue.SINGLE, size=4096))
+    cp.async         trace.issue(Engine.COPY, Queue.ASYNC_COPY, size=512), and later trace.drain(queue, time)
+    tcgen05.mma      trace.issue(Engine.MATRIX, Queue.MMA, multiply_adds=m * n * k, element_bits=16)
+    tcgen05.commit   trace.signal(phase, Queue.MMA), or Queue.MMA_READ_A for the reads of A alone
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from enum import Enum
+
+from sim.state.codes import Queue
+
+
+class Engine(Enum):
+    """What runs beside the waves."""
+
+    COPY = "copy"
+    MATRIX = "matrix"
+    TENSOR_MEMORY = "tensor memory"
+
+
+@dataclass(frozen=True)
+class Phase:
+    """One use of a barrier. It completes when all its arrivals and signals have come."""
+
+    barrier: Hashable  # tells it from every other barrier of the launch, so it includes the workgroup
+    number: int  # counts the barrier's uses; not just the parity
+    name: str  # for people, with its ID: "named barrier 3", "mbarrier full+8"
+    kind: str = "barrier"  # "barrier", "mbarrier" or "cluster", which differ in latency
+
+
+@dataclass(frozen=True, eq=False)
+class Work:
+    engine: Engine
+    queue: Queue
+    size: int  # bytes moved, by all lanes together
+    multiply_adds: int
+    element_bits: int  # of a product's inputs
+
+
+@dataclass(frozen=True)
+class Arrival:
+    phase: Phase
+
+
+@dataclass(frozen=True)
+class Wait:
+    phase: Phase
+
+
+@dataclass(frozen=True)
+class Signal:
+    phase: Phase
+    after: Work | Queue
+
+
+@dataclass(frozen=True)
+class Drain:
+    queue: Queue
+    until: int | None
+
+
+Act = Work | Arrival | Wait | Signal | Drain
+
+
+class Trace:
+    def __init__(self, acts: list[Act] | None = None) -> None:
+        self._acts = acts
+
+    def __bool__(self) -> bool:
+        """Whether anyone is listening, for callers whose arguments are costly to make."""
+        return self._acts is not None
+
+    def _add(self, act: Act) -> None:
+        if self._acts is not None:
+            self._acts.append(act)
+
+    def arrive(self, phase: Phase) -> None:
+        """The wave arrives, and goes on."""
+        self._add(Arrival(phase))
+
+    def wait(self, phase: Phase) -> None:
+        """The wave goes on only when the phase has completed, even if it already has in this schedule."""
+        self._add(Wait(phase))
+
+    def issue(
+        self, engine: Engine, queue: Queue, *, size: int = 0, multiply_adds: int = 0, element_bits: int = 16
+    ) -> Work:
+        """The wave starts work on an engine, and goes on."""
+        self._add(work := Work(engine, queue, size, multiply_adds, element_bits))
+        return work
+
+    def signal(self, phase: Phase, after: Work | Queue) -> None:
+        """An arrival that comes when one piece of work is done, or all that the wave has issued on a queue.
+
+        `Queue.MMA_READ_A` stands for the moment when the work on `Queue.MMA` has read its A operand.
+        """
+        self._add(Signal(phase, after))
+
+    def drain(self, queue: Queue, until: int | None = None) -> None:
+        """The wave waits for its work on a queue: all of it, or what it had issued by a `Machine.time`."""
+        self._add(Drain(queue, until))
+
+
+UNWATCHED = Trace()

@@ -1,1 +1,0 @@
-"""MLIR files as a source of kernels."""

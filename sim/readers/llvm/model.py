@@ -1,0 +1,191 @@
+"""A parsed LLVM module."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sim.readers.llvm.metadata import Metadata
+from sim.readers.llvm.types import VOID, Type
+
+
+@dataclass(frozen=True)
+class Local:
+    type: Type
+    name: str
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """The address of a global variable or a function."""
+
+    type: Type
+    name: str
+
+
+@dataclass(frozen=True)
+class Literal:
+    """A scalar, by its bits."""
+
+    type: Type
+    bits: int
+
+
+@dataclass(frozen=True)
+class Blank:
+    """`null`, `zeroinitializer`, `undef` or `poison`: all zeros here."""
+
+    type: Type
+    defined: bool = True
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    type: Type
+    elements: tuple[Operand, ...]
+
+
+@dataclass(frozen=True)
+class Expression:
+    type: Type
+    instruction: Instruction
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """A metadata argument, as its text."""
+
+    type: Type
+    text: str
+
+
+Operand = Local | Symbol | Literal | Blank | Aggregate | Expression | Annotation
+
+
+@dataclass(frozen=True)
+class InlineAsm:
+    text: str
+    constraints: str
+
+
+@dataclass(eq=False)
+class Instruction:
+    opcode: str
+    line: int
+    type: Type = VOID  # of the result
+    name: str | None = None
+    operands: list[Operand] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)  # targets, or a phi's predecessors
+    flags: set[str] = field(default_factory=set)
+    variant: str = ""  # a comparison's predicate, or an atomicrmw's operation
+    element: Type = VOID  # what a getelementptr steps over, or an alloca holds
+    indices: list[int] = field(default_factory=list)
+    align: int = 0
+    argument_aligns: list[int] = field(default_factory=list)  # what a call promises of each, or 1
+    orderings: list[str] = field(default_factory=list)
+    scope: str = ""
+    callee: Operand | InlineAsm | None = None
+    metadata: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Parameter:
+    type: Type
+    name: str
+    attributes: set[str]
+    align: int = 0
+    pointee: Type | None = None  # of `byval` and `byref`
+
+
+@dataclass(eq=False)
+class Function:
+    name: str
+    line: int
+    result: Type
+    parameters: list[Parameter]
+    keywords: set[str]  # linkage and calling convention
+    attributes: dict[str, str] = field(default_factory=dict)
+    metadata: dict[str, str] = field(default_factory=dict)
+    blocks: dict[str, list[Instruction]] = field(default_factory=dict)  # empty for a declaration
+    references: set[str] = field(default_factory=set)  # the globals that it names
+    declared: dict[str, str] = field(default_factory=dict)  # the debug-information node of each stack slot
+
+    def instructions(self) -> Iterator[Instruction]:
+        return (instruction for block in self.blocks.values() for instruction in block)
+
+
+@dataclass(eq=False)
+class Variable:
+    name: str
+    line: int
+    type: Type
+    space: int
+    constant: bool
+    initialiser: Operand | None
+    align: int = 0
+    metadata: dict[str, str] = field(default_factory=dict)
+    references: set[str] = field(default_factory=set)
+
+
+@dataclass
+class Module:
+    path: Path
+    lines: list[str]
+    triple: str = ""
+    data_layout: str = ""
+    functions: dict[str, Function] = field(default_factory=dict)
+    variables: dict[str, Variable] = field(default_factory=dict)
+    aliases: dict[str, Operand] = field(default_factory=dict)
+    addresses_taken: set[str] = field(
+        default_factory=set
+    )  # the globals that are named other than to call them
+    metadata: Metadata = field(default_factory=Metadata)
+
+    def resolved(self, operand: Operand) -> Operand:
+        """What an alias stands for, or a function behind one of LLVM 15's pointer casts."""
+        while True:
+            if isinstance(operand, Symbol) and operand.name in self.aliases:
+                operand = self.aliases[operand.name]
+            elif isinstance(operand, Expression) and operand.instruction.opcode == "bitcast":
+                operand = operand.instruction.operands[0]
+            else:
+                return operand
+
+    def has_body(self, name: str) -> bool:
+        return name in self.functions and bool(self.functions[name].blocks)
+
+    def annotations(self) -> Iterator[tuple[Function, str, str]]:
+        """The keys and values that `!nvvm.annotations` gives to functions."""
+        for node in self.metadata.items("!nvvm.annotations"):
+            subject, *pairs = self.metadata.items(node) or [""]
+            if function := self.functions.get(subject.rpartition("@")[2].strip('"')):
+                yield from (
+                    (function, key, value) for key, value in zip(pairs[::2], pairs[1::2], strict=False)
+                )
+
+    def kernels(self) -> list[Function]:
+        annotated = {function.name for function, key, _ in self.annotations() if key == "kernel"}
+        return [
+            function
+            for function in self.functions.values()
+            if function.blocks
+            and (
+                function.keywords & {"amdgpu_kernel", "ptx_kernel", "spir_kernel"}
+                or function.name in annotated
+            )
+        ]
+
+    def reachable_from(self, function: Function) -> set[str]:
+        """The names of the functions and variables that `function` can come to use."""
+        found: set[str] = set()
+        todo = list(function.references)
+        while todo:
+            name = todo.pop()
+            if name not in found:
+                found.add(name)
+                if definition := self.functions.get(name) or self.variables.get(name):
+                    todo += definition.references
+                elif isinstance(alias := self.aliases.get(name), Symbol):
+                    todo.append(alias.name)
+        return found

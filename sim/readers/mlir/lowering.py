@@ -1,0 +1,127 @@
+"""Lowers one kernel to LLVM IR with upstream's passes, and gives the result the lines of the MLIR file."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from sim.common.errors import InputError, Unsupported
+from sim.common.locations import SourceLine
+from sim.readers.llvm.metadata import Metadata
+from sim.readers.llvm.model import Module
+from sim.readers.llvm.parser import parse
+from sim.readers.mlir.expansions import Machine, expanded
+from sim.readers.mlir.generic import Operation, read_generic
+from sim.readers.mlir.kernels import File, Kernel, is_kernel
+from sim.readers.mlir.tools import optimised, translated
+
+# In order: the passes, after a pattern of the text that needs them.
+EARLY_PASSES = (
+    (r"\blinalg\.", "convert-linalg-to-loops"),
+    (r'"vector\.(multi_reduction|mask|scan)"', "transform-interpreter"),
+    (r'"complex\.', "convert-complex-to-standard"),
+    (r'"memref\.(reshape|atomic_rmw)"', "memref-expand"),
+    (r'"math\.(asinh|acosh|atanh|clampf)"', "math-expand-ops{ops=asinh,acosh,atanh,clampf}"),
+    (r"", "convert-vector-to-scf,expand-strided-metadata"),
+    (r'"amdgpu\.fat_raw_buffer_cast"', "amdgpu-resolve-strided-metadata"),
+    (r"", "lower-affine"),
+    (r"f8E[45]", "convert-arith-to-amdgpu{chipset=CHIP}"),
+    (r"ceildiv|floordiv|f4E2M1|f8E8M0", "arith-expand{include-f4e2m1 include-f8e8m0}"),
+    (r"", "gpu.module(convert-vector-to-llvm)"),
+)
+VENDOR_PASSES = {
+    "amd": "amdgpu-emulate-atomics{chipset=CHIP},gpu.module(convert-gpu-to-rocdl{chipset=CHIP runtime=HIP})",
+    "nvidia": "convert-nvgpu-to-nvvm,gpu.module(convert-gpu-to-nvvm),convert-nvvm-to-llvm",
+}
+LATE_PASSES = (
+    "convert-scf-to-cf,convert-cf-to-llvm,convert-arith-to-llvm,convert-index-to-llvm,convert-ub-to-llvm,"
+    "convert-math-to-llvm,reconcile-unrealized-casts,ensure-debug-info-scope-on-llvm-func"
+)
+# The passes for these run on `func.func` only.
+VECTOR_PATTERNS = """
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%root: !transform.any_op) {
+    %module = transform.structured.match ops{["gpu.module"]} in %root : (!transform.any_op) -> !transform.any_op
+    transform.apply_patterns to %module {
+      transform.apply_patterns.vector.lower_multi_reduction lowering_strategy = "innerreduction"
+      transform.apply_patterns.vector.lower_masked_transfers
+      transform.apply_patterns.vector.lower_scan
+    } : !transform.any_op
+    transform.yield
+  }
+}"""
+LOWERED_DIALECTS = ("llvm.", "nvvm.", "rocdl.", "builtin.")
+
+
+def lowered(file: File, kernel: Kernel, machine: Machine) -> Module:
+    module = _converted(file, kernel, machine)
+    for made in list(module.walk())[1:]:
+        if not made.name.startswith(LOWERED_DIALECTS):
+            cause = f"MLIR's passes do not lower this {made.name} for {machine.chip}"
+            raise Unsupported(cause, file.path, made.position[0])
+    text = translated(f"""{replace(module, head='"builtin.module"() ({')}\n{file.resources}""", file.path)
+    try:
+        result = parse(_with_attributions_named(text, kernel), file.path)
+    except InputError as error:
+        raise Unsupported(f"the LLVM IR that it lowers to cannot be read: {error.cause}", file.path) from None
+    _adopt(result, file, kernel)
+    return result
+
+
+def _converted(file: File, kernel: Kernel, machine: Machine) -> Operation:
+    """The host's code and the other kernels are left out, so they need not lower."""
+    own = [made for made in kernel.module.children if made is kernel.function or not is_kernel(made)]
+    head, tail = '"gpu.module"() <{sym_name = "kernels"}> ({', "}) : () -> ()"
+    text = str(expanded(Operation("gpu.module", "", [], head, list(own), tail), machine))
+    early = ",".join(
+        passes
+        for needed, passes in EARLY_PASSES
+        if re.search(needed, text) and (machine.vendor == "amd" or "amdgpu" not in passes)
+    )
+    text += f"{VECTOR_PATTERNS if 'transform-interpreter' in early else ''}\n{file.resources}"
+
+    def convert(*passes: str) -> Operation:
+        pipeline = ",".join([*passes, VENDOR_PASSES[machine.vendor], LATE_PASSES])
+        result = optimised(text, pipeline.replace("CHIP", machine.chip), file.path)
+        return next(made for made in read_generic(result).walk() if made.name == "gpu.module")
+
+    try:
+        # Given branches, the vendor's conversion merges equal blocks, which hides a divergent barrier.
+        return convert(early)
+    except Unsupported:
+        # Some operations expand to several blocks, which an `scf` region cannot hold.
+        return convert(early, "convert-scf-to-cf")
+
+
+def _with_attributions_named(text: str, kernel: Kernel) -> str:
+    for index, name in enumerate(kernel.attributions):
+        if name[:1].isalpha() and f"@{name}" not in text:
+            text = re.sub(rf"@__wg_{re.escape(kernel.name)}_{index}\b", f"@{name}", text)
+    return text
+
+
+class _FileMetadata(Metadata):
+    """Debug information that names the source behind the MLIR file, or else that file."""
+
+    def __init__(self, nodes: dict[str, str], file: File) -> None:
+        super().__init__()
+        self.nodes, self._file = nodes, file
+
+    def frames(self, node: str) -> tuple[SourceLine, ...]:
+        return tuple(
+            origin
+            for frame in super().frames(node)
+            for origin in self._file.origins.get(frame.line)
+            or [replace(frame, file=self._file.path.name, directory="")]
+        )
+
+
+def _adopt(module: Module, file: File, kernel: Kernel) -> None:
+    for variable in module.variables.values():
+        variable.line = kernel.line
+    for function in module.functions.values():
+        function.line = line = kernel.line
+        for made in function.instructions():
+            frames = module.metadata.frames(made.metadata.get("dbg", ""))
+            made.line = line = frames[0].line if frames else line
+    module.metadata = _FileMetadata(module.metadata.nodes, file)

@@ -1,0 +1,84 @@
+"""Which names a function or a module's kernel refers to."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from sim.readers.ptx.model import (
+    Body,
+    Declaration,
+    Function,
+    Group,
+    Instruction,
+    Memory,
+    Module,
+    Name,
+    Operand,
+    Pair,
+    Pointer,
+)
+
+
+@dataclass
+class Uses:
+    writes: Counter[str] = field(default_factory=Counter)  # never too few, but perhaps too many
+    calls: Counter[str] = field(default_factory=Counter)
+    mentions: set[str] = field(default_factory=set)  # other than as the target of a call
+    statics: list[Declaration] = field(default_factory=list)  # the variables in it that outlive a call
+    allocates: bool = False  # on the stack
+
+    def add(self, item: Body | Instruction | Declaration) -> Uses:
+        if isinstance(item, Body):
+            for inner in item.items:
+                if isinstance(inner, Body | Instruction | Declaration):
+                    self.add(inner)
+        elif isinstance(item, Instruction):
+            self._add_instruction(item)
+        elif item.space not in ("reg", "param", "local"):
+            self.statics.append(item)
+            self.mentions |= {
+                initial.name for initial in item.initialiser or () if isinstance(initial, Pointer)
+            }
+        return self
+
+    def _add_instruction(self, made: Instruction) -> None:
+        self.allocates |= made.name.startswith(("alloca", "stacksave"))
+        is_call = made.name.partition(".")[0] == "call"
+        for index, operand in enumerate(made.operands):
+            if is_call and isinstance(operand, Name):
+                self.calls[operand.text] += 1
+                continue
+            names = list(names_in(operand))
+            self.mentions.update(names)
+            if index == 0 and not isinstance(operand, Memory):
+                self.writes.update(name.partition(".")[0] for name in names)
+
+
+def names_in(operand: Operand) -> Iterator[str]:
+    if isinstance(operand, Name):
+        yield operand.text
+    elif isinstance(operand, Group | Pair | Memory):
+        for inner in _parts(operand):
+            yield from names_in(inner)
+
+
+def _parts(operand: Group | Pair | Memory) -> tuple[Operand, ...]:
+    if isinstance(operand, Pair):
+        return operand.first, operand.second
+    return operand.items if isinstance(operand, Group) else (operand.base, *operand.rest)
+
+
+def reachable_from(module: Module, kernel: Function) -> dict[str, Uses]:
+    """The uses of each function and variable that the kernel can reach, in the order of the file."""
+    found: dict[str, Uses] = {}
+    pending = [kernel.name]
+    while pending:
+        if (name := pending.pop()) in found:
+            continue
+        function = module.functions.get(name)
+        if item := function.body if function else module.variables.get(name):
+            found[name] = uses = Uses().add(item)
+            pending += [*uses.calls, *uses.mentions]
+    return {name: found[name] for name in (*module.variables, *module.functions) if name in found}

@@ -1,0 +1,1 @@
+"""From a scenario or a call to a result."""

@@ -1,0 +1,1 @@
+"""Questions that take several runs: other schedules, passes, witnesses, fixes and audits."""

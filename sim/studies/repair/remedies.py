@@ -1,0 +1,164 @@
+"""The synchronisation that a fix can add or strengthen on each vendor, whatever the input's language."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from sim.diagnosis.explain.vocabulary import Vocabulary
+from sim.program.blocks import Fact, Site
+from sim.program.targets import Target
+from sim.state.codes import Order, Scope
+from sim.studies.repair.patches import Rules
+
+AMD_SCOPES = {
+    Scope.WAVE: "wavefront",
+    Scope.WORKGROUP: "workgroup",
+    Scope.CLUSTER: "cluster",
+    Scope.DEVICE: "agent",
+}
+NVVM_SCOPES = {Scope.WORKGROUP: "block", Scope.CLUSTER: "cluster", Scope.DEVICE: "device"}
+PTX_SCOPES = {Scope.WORKGROUP: "cta", Scope.CLUSTER: "cluster", Scope.DEVICE: "gpu"}
+LEFT_IN_FLIGHT = (1, 2, 3, 4, 6, 8, 12, 16)  # the counts that a wait is relaxed to, in turn
+ORDERED_IN_PTX = r"\b(?:atom|red|ld|st|fence|mbarrier)\b[\w.:]*"
+
+
+@dataclass(frozen=True)
+class Fence:
+    """LLVM's `fence`."""
+
+    scope: str
+    order: str
+
+
+@dataclass(frozen=True)
+class Call:
+    """An intrinsic that returns nothing."""
+
+    name: str
+    argument: int | None = None  # an i16
+
+
+Step = Fence | Call | str  # a string is in the chip's own assembly language
+
+
+@dataclass(frozen=True)
+class Remedy:
+    name: str
+    steps: tuple[Step, ...]
+    in_source: str | None = None
+    is_barrier: bool = False
+    weaker: tuple[Remedy, ...] = ()
+
+
+def _code(advice: str) -> str:
+    """The spelling in a piece of advice, without the words round it."""
+    return f"`{advice.split('`')[1]}`"
+
+
+def meeting(target: Target, words: Vocabulary, scope: Scope) -> Remedy:
+    """What orders all the accesses of a wave, a workgroup or a cluster."""
+    sync: tuple[Step, ...]
+    if scope == Scope.WAVE:
+        if target.is_amd:
+            return Remedy("a wavefront fence", (Fence("wavefront", "acq_rel"),), _code(words.wave_sync), True)
+        return Remedy("a warp sync", ("bar.warp.sync -1;",), _code(words.wave_sync), True)
+    if target.is_amd:
+        barrier = Call(
+            "llvm.amdgcn.s.barrier" if scope == Scope.WORKGROUP else "llvm.amdgcn.s.cluster.barrier"
+        )
+        sync = (Fence(AMD_SCOPES[scope], "release"), barrier, Fence(AMD_SCOPES[scope], "acquire"))
+    else:
+        sync = (
+            ("bar.sync 0;",)
+            if scope == Scope.WORKGROUP
+            else ("barrier.cluster.arrive;", "barrier.cluster.wait;")
+        )
+    in_source = _code(words.group_sync) if scope == Scope.WORKGROUP else None
+    return Remedy(f"a {words.scope(scope)} barrier", sync, in_source, True)
+
+
+def fence(target: Target, words: Vocabulary, order: Order, scope: Scope) -> Remedy:
+    name = str(order.name).lower()
+    scope = scope if target.is_amd else max(scope, Scope.WORKGROUP)
+    step = Fence(AMD_SCOPES[scope], name) if target.is_amd else f"fence.acq_rel.{PTX_SCOPES[scope]};"
+    article = "an" if order == Order.ACQUIRE else "a"
+    return Remedy(f"{article} {name} fence of {words.scope(scope)} scope", (step,), words.fence(order, scope))
+
+
+PROXY_FENCE = Remedy("a proxy fence", ("fence.proxy.async;",))
+
+# By the words that say what an operation in flight needs: the wait, and what closes the group that it counts.
+WAITS: dict[str, tuple[str, Step | None]] = {
+    "asyncmark": ("llvm.amdgcn.wait.asyncmark", Call("llvm.amdgcn.asyncmark")),
+    "asynccnt": ("s_wait_asynccnt {}", None),
+    "tensorcnt": ("s_wait_tensorcnt {}", None),
+    "vmcnt": ("s_waitcnt vmcnt({})", None),
+    r"cp\.async\.wait_group": ("cp.async.wait_group {};", "cp.async.commit_group;"),
+    r"bulk\.wait_group": ("cp.async.bulk.wait_group.read {};", "cp.async.bulk.commit_group;"),
+    r"cp\.async\.bulk\.wait_group": ("cp.async.bulk.wait_group {};", "cp.async.bulk.commit_group;"),
+    r"wgmma\.wait_group": ("wgmma.wait_group.sync.aligned {};", "wgmma.commit_group.sync.aligned;"),
+    "wait::ld": ("tcgen05.wait::ld.sync.aligned;", None),
+    "wait::st": ("tcgen05.wait::st.sync.aligned;", None),
+}
+
+
+def waits_for(site: Site) -> list[Remedy]:
+    """The waits that cover an operation in flight, other than those on an mbarrier."""
+    rows = [row for words, row in WAITS.items() if re.search(words, site.facts.get(Fact.AWAITED_BY, ""))]
+    waits = [_wait(wait, 0) for wait, _ in rows]
+    return waits + [
+        Remedy(f"a commit and {wait.name}", (commit, *wait.steps))
+        for wait, (_, commit) in zip(waits, rows, strict=True)
+        if commit
+    ]
+
+
+def _wait(spelling: str, count: int) -> Remedy:
+    is_call = spelling.startswith("llvm.")
+    name = f"{spelling}({count})" if is_call else spelling.format(count).rstrip(";")
+    can_relax = count == 0 and (is_call or "{}" in spelling)
+    return Remedy(
+        f"the wait `{name}`",
+        (Call(spelling, count) if is_call else spelling.format(count),),
+        weaker=tuple(_wait(spelling, left) for left in LEFT_IN_FLIGHT if can_relax),
+    )
+
+
+# The rewrites below serve every language, since LLVM IR and MLIR spell orders alike, and both may hold PTX.
+
+ALL_ADDRESS_SPACES: Rules = ((r", !mmra !\d+", ""), (r"amdgpu\.lds_barrier", "gpu.barrier"))
+
+
+def wider_scope(target: Target, scope: Scope) -> Rules:
+    scope = scope if target.is_amd else max(scope, Scope.WORKGROUP)
+    names = AMD_SCOPES if target.is_amd else NVVM_SCOPES
+    narrower = "|".join(["singlethread", *(name for one, name in names.items() if one < scope)])
+    rules: Rules = ((rf'syncscope\("(?:{narrower})(-one-as)?"\)', rf'syncscope("{names[scope]}\1")'),)
+    if target.is_amd or scope == Scope.WORKGROUP:
+        return rules
+    narrower = "|".join(name for one, name in PTX_SCOPES.items() if one < scope)
+    return (
+        *rules,
+        (r"membar\.cta", "membar.gl"),
+        (rf"(?<!nvvm\.)({ORDERED_IN_PTX})\.(?:{narrower})\b", rf"\1.{PTX_SCOPES[scope]}"),
+    )
+
+
+def stronger_order(order: Order) -> Rules:
+    """Adds a release or an acquire to an atomic or to a relaxed barrier."""
+    name, other = ("release", "acquire") if order == Order.RELEASE else ("acquire", "release")
+    plain = r"st|red|mbarrier\.arrive|cluster\.arrive" if name == "release" else r"ld|mbarrier\.\w+_wait"
+    return (
+        (rf"(\b(?:atomicrmw|cmpxchg)\b.*?(?<!{name})(?<!acq_rel)(?<!seq_cst)) {other}\b", r"\1 acq_rel"),
+        (r"(\b(?:atomicrmw|cmpxchg|atomic)\b(?:(?!acq|release|seq_cst).)*?) monotonic\b", rf"\1 {name}"),
+        (rf"(@llvm\.nvvm\.(?:barrier\.)?(?:{plain})[\w.]*)\.relaxed\b", r"\1"),
+        (rf"(\batom\b[\w.:]*)\.{other}\b", r"\1.acq_rel"),
+        (rf"(\b(?:atom|{plain})\b[\w.:]*)\.relaxed\b", rf"\1.{name}"),
+    )
+
+
+def mbarrier_wait(address: str, parity: str, label: str, is_generic: bool) -> str:
+    space = "" if is_generic else ".shared::cta"
+    poll = f"mbarrier.try_wait.parity{space}.b64 done, [{address}], {parity};"
+    return f"{{ .reg .pred done; {label}: {poll} @!done bra {label}; }}"

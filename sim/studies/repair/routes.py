@@ -1,0 +1,218 @@
+"""The routes that racing waves take through the program, from a run that logs every place they pass.
+
+A probe is a fence that orders nothing. One goes before each line's first effect and before each branch, so the
+log says which lanes reach each place where a line could be added, and how often. A barrier at a place comes
+between two accesses exactly when their waves have passed it a different number of times; that holds across a
+loop's back edge too.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sim.common.errors import Unsupported
+from sim.common.findings import Finding
+from sim.diagnosis.explain.pair import Pair
+from sim.diagnosis.observations import observed_faults
+from sim.engine.execution import Execution, Options, Wanted, events_of
+from sim.frontends.frontend import Frontend, KernelFacts
+from sim.handlers.running import group_of
+from sim.handlers.trace import Act, Arrival, Signal, Wait
+from sim.isa.emitter import Emitter
+from sim.lower.flat import FlatProgram, lower
+from sim.lower.schedule import Run
+from sim.program.blocks import Effect, Site
+from sim.program.launch import Launch
+from sim.program.values import Value
+from sim.state.codes import GROUP_SHIFT, Hazard, Opcode, Scope, Watch
+
+PROBE = "probe"
+PRECEDING_LINE = "preceding_line"  # a fact of the probe before a branch
+LANE = 63
+MOST_RACES = 128
+MOST_EVENTS = 1 << 21
+RACES = (Hazard.RACE, Hazard.UNFENCED_PROXY, Hazard.CROSS_LANE, Hazard.LENIENT_ORDER, Hazard.SAME_VALUE)
+MEETS = re.compile(r"bar(rier|\b)(?!.*(init|inval|join|complete_tx))|arrive|tcgen05.commit")
+
+
+def meets_others(site: Site) -> bool:
+    """Whether it can tell another wave something, or hear from one."""
+    if site.opcode == Opcode.HANDLER:
+        return bool(MEETS.search(site.name))
+    return site.opcode in (Opcode.BARRIER, Opcode.SYNC_LANES, Opcode.ATOMIC) or (
+        site.opcode in (Opcode.LOAD, Opcode.STORE) and bool(site.fields.get("scope"))
+    )
+
+
+class Probed(Frontend):
+    def __init__(self, frontend: Frontend) -> None:
+        self._frontend, self.path, self.lines = frontend, frontend.path, frontend.lines
+
+    def kernels(self) -> dict[str, KernelFacts]:
+        return self._frontend.kernels()
+
+    def place_variables(self, b: Emitter) -> None:
+        self._frontend.place_variables(b)
+
+    def translate(self, b: Emitter) -> None:
+        def probe(site: Site) -> Effect:
+            b.location, b.name = site.location, PROBE
+            fields = {"order": 0, "scope": 0, "planes": 0}
+            return Effect(Opcode.FENCE, b.site(Opcode.FENCE, fields), [], [], fields)
+
+        self._frontend.translate(b)
+        for block in b.program.blocks:
+            items: list[Value | Effect] = []
+            line = 0
+            for item in block.items:
+                if isinstance(item, Effect) and item.site.location.ir_line != line:
+                    line = item.site.location.ir_line
+                    items.append(probe(item.site))
+                items.append(item)
+            if block.end and block.end.location.ir_line != line:
+                items.append(last := probe(block.end))
+                last.site.facts[PRECEDING_LINE] = line
+            block.items = items
+
+
+@dataclass
+class Route:
+    """What one wave ran, in order."""
+
+    sites: NDArray[Any]
+    lanes: NDArray[Any]
+    times: NDArray[Any]
+    site_count: int
+
+    def counts(self, which: Any = slice(None)) -> NDArray[Any]:
+        """By site, how often it ran in these events."""
+        return np.bincount(self.sites[which], minlength=self.site_count)
+
+    def has(self, lane: int) -> NDArray[Any]:
+        return np.asarray(self.lanes >> lane & 1, bool)
+
+    @cached_property
+    def is_whole(self) -> NDArray[Any]:
+        """By site, whether all lanes always come together."""
+        return np.asarray(self.counts(self.lanes != self.lanes[0]) == 0)
+
+
+@dataclass
+class Access:
+    """One end of a race."""
+
+    site: Site
+    lane: int
+    route: Route
+    at: int  # in the route
+    group: list[Route]
+
+    @cached_property
+    def passed(self) -> NDArray[Any]:
+        return self.route.counts(slice(self.at))
+
+    @cached_property
+    def always_there(self) -> NDArray[Any]:
+        """By site, whether this lane runs it whenever its wave does."""
+        return np.asarray(self.route.counts(~self.route.has(self.lane)) == 0)
+
+
+@dataclass
+class Race:
+    ends: tuple[Access, Access]  # in this schedule's order, which may not be the one that was meant
+    scope: Scope
+    missing: str | None
+
+
+@dataclass
+class Routes:
+    sites: list[Site]
+    races: list[Race]
+    unheard: list[
+        tuple[Site, int]
+    ]  # what arrives at an mbarrier phase that no wave waits for, and its parity
+
+
+@contextmanager
+def logged(
+    flat: FlatProgram,
+    options: Options,
+    groups: Collection[int],
+    limit: int,
+    pause: Callable[[Execution], bool] = lambda execution: False,
+) -> Iterator[Execution]:
+    """A run that watches these workgroups, up to `limit` events a wave, and stops when `pause` says so."""
+    wanted = Wanted()
+    while True:
+        with Execution(flat, options, wanted) as execution:
+            execution.watch(dict.fromkeys(groups, Watch.EVERYTHING), limit)
+            with suppress(Unsupported):
+                if not execution.run(lambda: pause(execution)):
+                    continue
+            yield execution
+            return
+
+
+def sited_events(execution: Execution) -> NDArray[Any]:
+    """The log without its fused arithmetic, which has no site."""
+    events = events_of(execution.machine.log)
+    has_site = np.array([not isinstance(step, Run) for step in execution.flat.steps])
+    return np.compress(has_site[events["pc"]], events)
+
+
+def trace(frontend: Frontend, launch: Launch, options: Options, findings: Sequence[Finding]) -> Routes:
+    flat = lower(Probed(frontend), launch)
+    missing = {frozenset(place.ir_line for place in finding.sites): finding.missing for finding in findings}
+    named = {place.workgroup for finding in findings for place in finding.sites}
+    groups = [index for index in range(math.prod(launch.grid)) if launch.workgroup_at(index) in named]
+    limit, races = MOST_EVENTS // (max(len(groups), 1) * launch.waves), list[Race]()
+    with logged(flat, options, groups, limit) as execution:
+        routes = _routes(sited_events(execution), len(flat.sites))
+        unheard = _unheard(events_of(execution.machine.log), execution.running.acts)
+        for fault in observed_faults(execution.machine, len(flat.sites)):
+            if fault.hazard not in RACES:
+                continue
+            pair = Pair(fault, flat.sites, execution.running)
+            lines = frozenset(side.site.location.ir_line for side in (pair.first, pair.second))
+            if lines in missing and len(races) < MOST_RACES:
+                first = _access(routes, pair.first.site, pair.first.thread, fault.other_time)
+                second = _access(routes, pair.second.site, pair.second.thread, fault.time)
+                if first and second:
+                    races.append(Race((first, second), pair.scope, missing[lines]))
+    return Routes(flat.sites, races, [(flat.sites[index], parity) for index, parity in unheard])
+
+
+def _routes(events: NDArray[Any], site_count: int) -> dict[int, Route]:
+    by_wave = {wave: events[events["actor"] == wave] for wave in np.unique(events["actor"]).tolist()}
+    return {wave: Route(own["site"], own["lanes"], own["time"], site_count) for wave, own in by_wave.items()}
+
+
+def _unheard(events: NDArray[Any], acts: Mapping[int, Sequence[Act]]) -> list[tuple[int, int]]:
+    heard = {act.phase for own in acts.values() for act in own if isinstance(act, Wait)}
+    arrivals = (
+        (int(events[position]["site"]), act.phase.number & 1)
+        for position, own in acts.items()
+        for act in own
+        if isinstance(act, Arrival | Signal) and act.phase.kind == "mbarrier" and act.phase not in heard
+    )
+    return list(dict.fromkeys(arrivals))
+
+
+def _access(routes: dict[int, Route], site: Site, thread: int, time: int) -> Access | None:
+    if not (route := routes.get(thread & ~LANE)):
+        return None
+    # An instruction that is written in Python is logged before it accesses memory, and any other after.
+    earlier = np.flatnonzero(
+        (route.sites == site.index) & (route.times < time + (site.opcode != Opcode.HANDLER))
+    )
+    group = [other for wave, other in routes.items() if wave >> GROUP_SHIFT == group_of(thread)]
+    return Access(site, thread & LANE, route, int(earlier[-1]), group) if earlier.size else None
