@@ -18,8 +18,11 @@ class KernelFacts:
     target: str | None = None
     wave_size: int | None = None
     block: tuple[int, ...] = ()  # the only one that it can be launched with
-    largest_block: tuple[int, ...] = ()
-    cluster: tuple[int, ...] = ()
+    largest_block: tuple[int, ...] = ()  # only the product binds
+    cluster: tuple[int, ...] = ()  # the only one
+    largest_cluster: int = 0  # in workgroups; 0 is no limit
+    fewest_threads: int = 1
+    largest_grid: tuple[int, ...] = ()  # along each axis; 0 is no limit
 
 
 class Frontend(ABC):

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-import re
+import functools
 from collections.abc import Iterator
 
 from sim.common.errors import Unsupported
 from sim.common.locations import Location
 from sim.frontends.arguments import Parameter, bind
 from sim.frontends.frontend import Frontend, KernelFacts
+from sim.frontends.limits import check_static_shared
+from sim.frontends.llvm_facts import chip_of, kernel_facts
 from sim.isa.emitter import Emitter
 from sim.isa.floats import FORMATS
 from sim.isa.libraries.rocm import set_control_constants
@@ -18,7 +20,7 @@ from sim.isa.llvm.functions import Frame
 from sim.isa.llvm.symbols import place_dynamic_shared, place_static_symbols
 from sim.isa.registry import load_families
 from sim.program.values import Value, Values, regroup
-from sim.readers.llvm.model import Function, Module
+from sim.readers.llvm.model import Module
 from sim.readers.llvm.model import Parameter as LlvmParameter
 from sim.readers.llvm.types import Array, Float, Int, Opaque, Ptr, Record, Type, Vector
 from sim.state.codes import Space
@@ -31,23 +33,11 @@ class LlvmFrontend(Frontend):
         self.module, self.path, self.lines = module, module.path, module.lines
 
     def kernels(self) -> dict[str, KernelFacts]:
-        # Without a calling convention to go by, any function may be the kernel.
-        functions = self.module.kernels() or [f for f in self.module.functions.values() if f.blocks]
-        return {function.name: self._facts(function) for function in functions}
+        return self._facts
 
-    def _facts(self, function: Function) -> KernelFacts:
-        triple, target = self.module.triple, function.attributes.get("target-cpu")
-        if match := re.match(r"amdgpu(\d+)\.(\w+)-", triple):
-            target = target or f"gfx{match[1]}{match[2]}"
-        is_amd = triple.startswith("amd") or "amdgpu_kernel" in function.keywords
-        is_nvidia = triple.startswith("nvptx") or "ptx_kernel" in function.keywords
-        wave = re.search(r"\+wavefrontsize(\d+)", function.attributes.get("target-features", ""))
-        vendor = "amd" if is_amd else "nvidia" if is_nvidia else None
-        shapes = (
-            tuple(map(int, re.findall(r"[1-9]\d{0,9}", function.attributes.get(f"nvvm.{name}", ""))))
-            for name in ("reqntid", "maxntid", "cluster_dim")
-        )
-        return KernelFacts(function.line, vendor, target, int(wave[1]) if wave else None, *shapes)
+    @functools.cached_property
+    def _facts(self) -> dict[str, KernelFacts]:
+        return kernel_facts(self.module)
 
     def place_variables(self, b: Emitter) -> None:
         context = Context(b, self.module, self.module.functions[b.launch.kernel])
@@ -59,9 +49,11 @@ class LlvmFrontend(Frontend):
         load_families("sim.isa.libraries")
         load_families(f"sim.isa.{b.target.vendor}")
         kernel = self.module.functions[b.launch.kernel]
+        b.target = b.target.running(chip_of(self.module, kernel))
         context = Context(b, self.module, kernel)
         b.location = Location(kernel.line)
         place_static_symbols(context)
+        check_static_shared(b.target, b.memory.shared_bytes, self.path, kernel.line)
         set_control_constants(context)
         bound = bind(b, [_parameter(context, parameter) for parameter in kernel.parameters])
         place_dynamic_shared(context)

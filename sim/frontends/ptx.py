@@ -8,6 +8,7 @@ from sim.common.errors import Unsupported
 from sim.common.locations import Location
 from sim.frontends.arguments import Parameter, bind
 from sim.frontends.frontend import Frontend, KernelFacts
+from sim.frontends.limits import check_static_shared
 from sim.isa.emitter import Emitter
 from sim.isa.nvidia.bodies import layout
 from sim.isa.nvidia.functions import FileTranslator
@@ -37,8 +38,16 @@ class PtxFrontend(Frontend):
         return {kernel.name: self._facts(kernel) for kernel in kernels}
 
     def _facts(self, kernel: Function) -> KernelFacts:
-        shapes = (kernel.directives.get(name, ()) for name in ("reqntid", "maxntid", "reqnctapercluster"))
-        return KernelFacts(kernel.line, "nvidia", self.module.target, None, *shapes)
+        stated = kernel.directives
+        return KernelFacts(
+            kernel.line,
+            "nvidia",
+            self.module.target,
+            block=stated.get("reqntid", ()),
+            largest_block=stated.get("maxntid", ()),
+            cluster=stated.get("reqnctapercluster", ()),
+            largest_cluster=max(stated.get("maxclusterrank", ()), default=0),
+        )
 
     def place_variables(self, b: Emitter) -> None:
         uses = reachable_from(self.module, self.module.functions[b.launch.kernel])
@@ -49,9 +58,11 @@ class PtxFrontend(Frontend):
     def translate(self, b: Emitter) -> None:
         load_families("sim.isa.nvidia")
         kernel = self.module.functions[b.launch.kernel]
+        b.target = b.target.running(self.module.target)
         b.location = Location(kernel.line)
         uses = reachable_from(self.module, kernel)
         statics = Statics(b, self.module, [declared for used in uses.values() for declared in used.statics])
+        check_static_shared(b.target, b.memory.shared_bytes, self.path, kernel.line)
         parameters = _bind_parameters(b, self.module, kernel)
         statics.place_dynamic_shared()
         FileTranslator(b, self.module, uses, statics).run_function(kernel, parameters)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from sim.common.errors import InputError
 
 KIB = 1024
+PORTABLE_STATIC_SHARED, MOST_STATIC_SHARED = 48 * KIB, 227 * KIB  # what ptxas allows
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,33 @@ class Target:
     @property
     def wave_sizes(self) -> tuple[int, ...]:
         """The default first."""
-        if not self.is_amd or self.version >= 0x1250:
+        if not self.is_amd or self.name.startswith("gfx125"):
             return (32,)
         return (64,) if self.generation < 10 else (32, 64)
+
+    @property
+    def suffix(self) -> str:
+        """With "a", code may use all that an NVIDIA chip has; with "f", what its whole family has."""
+        return "" if self.is_amd else self.name.lstrip("sm_0123456789")
+
+    @property
+    def static_shared(self) -> int:
+        """The bytes of shared memory that a kernel's variables may take."""
+        if self.is_amd:
+            return self.shared_per_group
+        is_raised = self.suffix == "a" and self.name != "sm_101a"
+        return min(self.shared_per_group, MOST_STATIC_SHARED if is_raised else PORTABLE_STATIC_SHARED)
+
+    def running(self, compiled_for: str | None) -> Target:
+        """The chip as code sees it. An sm_90 chip loads code for sm_90a, and an sm_103 chip code for sm_100f."""
+        code = TARGETS.get(compiled_for or "")
+        if code is None or self.is_amd or self.suffix == "a":
+            return self
+        if code.suffix == "a" and code.version == self.version:
+            return code
+        if code.suffix == "f" and code.generation == self.generation and code.version <= self.version:
+            return TARGETS[f"sm_{self.version}f"]
+        return self
 
     def capacity(self, threads: int, shared_bytes: int) -> int:
         """How many workgroups of this size the chip holds at once. Registers are not counted."""
@@ -56,9 +81,10 @@ class Target:
         return self.units * max(1, min(limits))
 
 
-# The sizes are those of the largest common part. They decide only how many workgroups are resident at once.
+# The number of units is that of the largest common part, or a guess for a chip that is not sold yet.
 _FAMILIES: dict[str, tuple[int, ...]] = {
-    "gfx801 gfx802 gfx803 gfx805 gfx810": (64, 2560, 64 * KIB, 64 * KIB, 16),
+    "gfx801 gfx803 gfx810": (64, 2560, 64 * KIB, 64 * KIB, 16),
+    "gfx802 gfx805": (64, 2048, 64 * KIB, 64 * KIB, 16),
     "gfx900 gfx902 gfx904 gfx906 gfx909 gfx90c": (64, 2560, 64 * KIB, 64 * KIB, 16),
     "gfx908": (120, 2560, 64 * KIB, 64 * KIB, 16),
     "gfx90a": (104, 2048, 64 * KIB, 64 * KIB),
@@ -67,23 +93,20 @@ _FAMILIES: dict[str, tuple[int, ...]] = {
     "gfx1010 gfx1011 gfx1012 gfx1013": (40, 1280, 64 * KIB, 64 * KIB, 16),
     "gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036": (80, 1024, 64 * KIB, 64 * KIB, 16),
     "gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1152 gfx1153": (96, 1024, 64 * KIB, 64 * KIB, 16),
+    "gfx1154 gfx1170 gfx1171 gfx1172": (96, 1024, 64 * KIB, 64 * KIB, 16),
     "gfx1200 gfx1201": (64, 1024, 64 * KIB, 64 * KIB, 16),
     "gfx1250 gfx1251": (256, 2048, 320 * KIB, 320 * KIB, 32, 16),
+    "gfx1310": (64, 2048, 192 * KIB, 192 * KIB, 32, 16),
     "sm_70 sm_72": (80, 2048, 96 * KIB, 96 * KIB),
     "sm_75": (68, 1024, 64 * KIB, 64 * KIB, 16),
-    "sm_80 sm_87": (108, 2048, 164 * KIB, 163 * KIB),
+    "sm_80": (108, 2048, 164 * KIB, 163 * KIB),
     "sm_86 sm_88": (82, 1536, 100 * KIB, 99 * KIB, 16),
+    "sm_87": (16, 1536, 164 * KIB, 163 * KIB, 16),
     "sm_89": (128, 1536, 100 * KIB, 99 * KIB, 24),
     "sm_90 sm_90a": (132, 2048, 228 * KIB, 227 * KIB, 32, 16),
-    " ".join(f"sm_{n}{s}" for n in (100, 101, 103, 110) for s in ("", "a", "f")): (
-        148,
-        2048,
-        228 * KIB,
-        227 * KIB,
-        32,
-        16,
-    ),
-    "sm_107 sm_107a sm_107f": (148, 2048, 328 * KIB, 327 * KIB, 32, 32),
+    "sm_100 sm_100a sm_100f sm_103 sm_103a sm_103f": (148, 2048, 228 * KIB, 227 * KIB, 32, 16),
+    "sm_107 sm_107a sm_107f": (148, 1024, 328 * KIB, 327 * KIB, 16, 32),
+    "sm_101 sm_101a sm_101f sm_110 sm_110a sm_110f": (20, 1536, 228 * KIB, 227 * KIB, 24, 16),
     "sm_120 sm_120a sm_120f sm_121 sm_121a sm_121f": (170, 1536, 100 * KIB, 99 * KIB, 24, 8),
 }
 TARGETS = {name: Target(name, *sizes) for names, sizes in _FAMILIES.items() for name in names.split()}
@@ -94,7 +117,10 @@ GENERIC = {
     "gfx10-1-generic": "gfx1010",
     "gfx10-3-generic": "gfx1030",
     "gfx11-generic": "gfx1100",
+    "gfx11-7-generic": "gfx1170",
     "gfx12-generic": "gfx1200",
+    "gfx12-5-generic": "gfx1250",
+    "gfx13-generic": "gfx1310",
 }
 
 
@@ -105,7 +131,7 @@ def find_target(name: str) -> Target:
     if plain not in TARGETS:
         close = difflib.get_close_matches(plain, TARGETS, 1)
         hint = (
-            f"did you mean '{close[0]}'?" if close else "targets are gfx803 to gfx1250 and sm_70 to sm_121a"
+            f"did you mean '{close[0]}'?" if close else "targets are gfx801 to gfx1310 and sm_70 to sm_121a"
         )
         raise InputError(f"unknown target '{name}'; {hint}")
     return TARGETS[plain]

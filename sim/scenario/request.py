@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 from dataclasses import dataclass, field
 from numbers import Integral
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from sim.common.errors import InputError
 from sim.common.findings import Coordinates
+from sim.frontends import limits
 from sim.frontends.frontend import Frontend, KernelFacts
 from sim.program.launch import Argument, Buffer, Launch, leaves
 from sim.program.past import Past
@@ -25,10 +25,8 @@ COUNTS = {
     "resident_workgroups": 1,
     "max_steps": 1,
 }  # and their least values
-MOST_THREADS_PER_GROUP = 1024
 MOST_LAUNCHES = 256
 FIRST_WITH_DEPENDENTS = 90
-MOST_WORKGROUPS = 1 << 30
 MOST_BUFFER_BYTES = 16 << 30
 
 
@@ -66,43 +64,15 @@ class Request:
         self._check_amounts()
         kernel, facts = self._kernel(frontend.kernels())
         target = self._target(facts)
-        wave_size = (
-            self.wave_size
-            or (facts.wave_size if facts.wave_size in target.wave_sizes else None)
-            or target.wave_sizes[0]
-        )
-        if wave_size not in target.wave_sizes:
-            raise self.error(
-                "wave_size",
-                f"{target.name} has waves of {' or '.join(map(str, target.wave_sizes))}, not {wave_size}",
-            )
-        grid, block, cluster = (
-            self._extent("grid", self.grid),
-            self._extent("block", self.block),
-            self._extent(
-                "cluster", facts.cluster if facts.cluster and math.prod(self.cluster) == 1 else self.cluster
-            ),
-        )
-        self._check_compiled_shape(facts, block, cluster)
-        for key, size, limit, unit in (
-            ("block", block, MOST_THREADS_PER_GROUP, "threads"),
-            ("grid", grid, MOST_WORKGROUPS, "workgroups"),
-            ("cluster", cluster, target.largest_cluster, f"workgroups on {target.name}"),
-        ):
-            if math.prod(size) > limit:
-                raise self.error(key, f"a {key} can have at most {limit:,} {unit}, not {math.prod(size):,}")
-        threads = max(groups * size for groups, size in zip(grid, block, strict=True))
-        if target.is_amd and threads >> 32:
-            raise self.error("grid", f"a dispatch needs under 2^32 threads along each axis, not {threads:,}")
-        if any(groups % size for groups, size in zip(grid, cluster, strict=True)):
-            raise self.error(
-                "cluster", f"the grid {list(grid)} is no multiple of the cluster {list(cluster)}"
-            )
+        grid, block = self._extent("grid", self.grid), self._extent("block", self.block)
+        cluster = limits.cluster_of(facts, self._extent("cluster", self.cluster))
+        if refused := limits.refusal(target, facts, grid, block, cluster, self.shared_bytes, self.wave_size):
+            raise self.error(*refused)
         self._check_order(target)
         return Launch(
             kernel,
             target,
-            wave_size,
+            self.wave_size or limits.wave_size_of(target, facts),
             grid,
             block,
             self.arguments,
@@ -123,18 +93,6 @@ class Request:
         if self.past and self.past.target != target.name:
             raise self.error(
                 "target", f"the launches share a chip, but this is for {target.name}, not {self.past.target}"
-            )
-
-    def _check_compiled_shape(self, facts: KernelFacts, block: Coordinates, cluster: Coordinates) -> None:
-        """The driver would refuse these launches."""
-        for key, given, needed in (("block", block, facts.block), ("cluster", cluster, facts.cluster)):
-            if needed and given != self._extent(key, needed):
-                raise self.error(
-                    key, f"the kernel was compiled for a {key} of {list(needed)}, not {list(given)}"
-                )
-        if facts.largest_block and math.prod(block) > (most := math.prod(facts.largest_block)):
-            raise self.error(
-                "block", f"the kernel was compiled for at most {most} threads, not {math.prod(block)}"
             )
 
     def _check_amounts(self) -> None:
@@ -169,18 +127,11 @@ class Request:
         if not name:
             raise self.error("ir", f"{self.ir.name} names no chip, so set 'target'")
         try:
-            target = find_target(name)
+            return find_target(name)
         except InputError as error:
             raise self.error("target", error.cause) from None
-        if facts.vendor not in (None, target.vendor):
-            raise self.error(
-                "target",
-                f"{self.ir.name} was compiled for {str(facts.vendor).upper()}, so it cannot run on {target.name}",
-            )
-        return target
 
     def _extent(self, key: str, sizes: tuple[int, ...]) -> Coordinates:
         if not 1 <= len(sizes) <= 3 or not all(isinstance(size, int) and size >= 1 for size in sizes):
             raise self.error(key, f"'{key}' must be one to three positive whole numbers")
-        x, y, z = (*sizes, 1, 1)[:3]
-        return x, y, z
+        return limits.in_three_axes(sizes)

@@ -35,11 +35,7 @@ def draft(module: Module, name: str) -> Draft:
         if _is_high_word(kernel, parameter, uses):
             argument = replace(argument, keys={"value": 0}, comment="the high word of a 64-bit number")
         arguments.append(argument)
-    block = module.metadata.integers(kernel.metadata.get("reqd_work_group_size", ""))
-    least, _, most = kernel.attributes.get("amdgpu-flat-work-group-size", "").partition(",")
-    if not block and most.isdecimal() and (least == most or int(most) < 1024):
-        block = [int(most)]
-    return Draft(arguments, {"block": tuple(block), "grid": _grid(module, kernel)})
+    return Draft(arguments, {"grid": _grid(module, kernel)})
 
 
 def _grid(module: Module, kernel: Function) -> tuple[int, ...]:

@@ -12,6 +12,7 @@ import yaml
 
 from sim.common.errors import InputError, Unsupported
 from sim.frontends.frontend import Frontend, KernelFacts
+from sim.frontends.limits import MOST_THREADS_PER_GROUP
 from sim.frontends.llvm import LlvmFrontend
 from sim.frontends.mlir import MlirFrontend
 from sim.frontends.ptx import PtxFrontend
@@ -83,12 +84,13 @@ def _kernel_lines(frontend: Frontend, name: str, facts: KernelFacts, target: str
     yield _line("kernel", name)
     yield _line("target", chip.name, "" if target or facts.target else "a guess; the file names no chip")
     yield _line("grid", grid or cluster or 1, "workgroups, as N or [X, Y, Z]" + ("" if grid else "; a guess"))
-    threads = "threads in each" + (
-        "" if block else "; the most allowed" if facts.largest_block else "; a guess"
-    )
+    # Compilers state the chip's own limit when the source sets none.
+    is_bounded = math.prod(facts.largest_block) < MOST_THREADS_PER_GROUP or facts.fewest_threads > 1
+    most = facts.largest_block if is_bounded else ()
+    threads = "threads in each" + ("" if block else "; the most allowed" if most else "; a guess")
     guess = WARPGROUP if any(map(NEEDS_WARPGROUP.search, frontend.lines)) else GUESSED_BLOCK
-    yield _line("block", block or facts.largest_block or guess, threads)
-    if cluster:
+    yield _line("block", block or most or guess, threads)
+    if cluster and math.prod(cluster) > 1:
         yield _line("cluster", cluster)
     if "shared_bytes" in draft.launch:
         yield _line("shared_bytes", draft.launch["shared_bytes"])
