@@ -32,7 +32,7 @@ from sim.state.codes import (
     Stop,
 )
 from sim.state.faults import append_event, count_fault
-from sim.state.structs import Fault, Machine, Record, Region, Wave
+from sim.state.structs import Fault, HistoryNode, Machine, Record, Region, Wave
 
 # Each access that is no plain write has one bit in `HistoryNode.sites`, from the range for its class.
 PLAIN_READS, WIDE_ATOMICS_32, WIDE_ATOMICS_64 = (1 << 32) - 1, (1 << 12) - 1 << 32, (1 << 6) - 1 << 44
@@ -272,61 +272,111 @@ def _has_twin(wave: Wave, region: Region, lane: int, top: int, offset: int) -> b
     return False
 
 
+@native_inline
+def _next_suspect(
+    region: Region, now: Record, lane: int, index: int, offset: int, harmless: int, skipped: int
+) -> int:
+    """The first node from `index` down that `lane` has to be checked against, or NO_HISTORY.
+
+    Only reads and atomics are passed over: those of `harmless` sites always, and those of `skipped` sites
+    once nothing else lies between them and the next plain write.
+    """
+    while index > NO_HISTORY and region.nodes[index].link == Link.PASSING:
+        node = region.nodes[index]
+        if not node.sites & ~skipped:
+            return node.writes
+        before = region.records[node.record]
+        if is_clean_repeat(before, now) and _lanes_at(region, before, offset) >> lane & 1:
+            return NO_HISTORY
+        if not harmless >> node.site_bit & 1:
+            break
+        index = node.past_class
+    return index
+
+
+@native_inline
+def _below(node: HistoryNode) -> int:
+    """What still counts of the history below a node: nothing, if it is a write that follows all of it."""
+    return NO_HISTORY if node.link == Link.CLOSES or node.link == Link.REPEATS else node.parent
+
+
+@native_inline
+def _below_twins(region: Region, write: HistoryNode) -> int:
+    """The same for a plain write together with its twins."""
+    first = region.nodes[write.writes]
+    return first.parent if first.link == Link.RACED and write.link != Link.REPEATS else NO_HISTORY
+
+
+@native_inline
+def _unobserved(before: Record, racing: int, ordered: int, later_observed: bool) -> int:
+    """The `racing` lanes of an atomic, less those whose write was observed by an atomic that is ordered."""
+    if not before.flags & Access.WRITE:
+        return racing
+    if later_observed:
+        return 0
+    if ordered and before.flags & Access.OBSERVES:  # the lanes of one atomic take their turns in order
+        return racing & -2 << bit_length(ordered) - 1
+    return racing
+
+
+@native_inline
+def _excuse_cross_lane(
+    wave: Wave, region: Region, lane: int, before: Record, racing: int, offset: int
+) -> int:
+    """The `racing` lanes, less those that a plain store follows by a cross-lane operation."""
+    now = wave.machine.access
+    if not racing or not is_plain_write(now) or not now.actor == before.actor == wave.actor:
+        return racing
+    excused = racing & _met_since(wave, lane, before.time)
+    if excused:
+        report(wave, region, Hazard.CROSS_LANE, lane, before, excused, offset)
+    return racing & ~excused
+
+
+@native_inline
+def _report_race(wave: Wave, region: Region, lane: int, node: HistoryNode, racing: int, offset: int) -> int:
+    """Returns the earlier site's bit if the pair has raced so often that counting it is a waste, else 0."""
+    m, before = wave.machine, region.records[node.record]
+    fault = report(wave, region, Hazard.RACE, lane, before, racing, offset)
+    if fault.count <= SATURATED or node.link != Link.PASSING or is_plain_write(m.access):
+        return 0
+    fault.sampled = 1
+    return site_bit(m, region, before)
+
+
 @native
 def _check_chain(wave: Wave, region: Region, lane: int, top: int, offset: int) -> int:
-    """Check one lane against a history, down to the write that closes it. Returns the lane's link."""
-    m, nodes = wave.machine, region.nodes
-    now = m.access
+    """Check one lane against a history, newest first. Returns the link that a plain write would get."""
+    m, now = wave.machine, wave.machine.access
     skipped = harmless = harmless_sites(m, region, now)
-    index, visited, raced, observed = top, 0, False, False
-    while index > NO_HISTORY:
-        node = nodes[index]
-        if node.link == Link.PASSING and not node.sites & ~skipped:
-            index = node.writes
-            continue
-        before = region.records[node.record]
-        is_repeat = node.link == Link.PASSING and is_clean_repeat(before, now)
-        if is_repeat and _lanes_at(region, before, offset) >> lane & 1:
-            break
-        if node.link == Link.PASSING and harmless >> node.site_bit & 1:
-            index = node.past_class
-            continue
+    index, visited, raced = top, 0, False
+    observed = False  # whether `lane` is known to follow an atomic that read this cell
+    while True:
+        index = _next_suspect(region, now, lane, index, offset, harmless, skipped)
+        if index <= NO_HISTORY:
+            return Link.RACED if raced and visited < RACING_WRITES_KEPT else Link.CLOSES
+        node = region.nodes[index]
         visited += 1
         if node.link != Link.PASSING and not now.flags & Access.WRITE:
             _read_twins(wave, region, lane, index, offset)
-            if nodes[node.writes].link != Link.RACED or node.link == Link.REPEATS:
-                break
-            index = nodes[node.writes].parent
+            index = _below_twins(region, node)
             continue
+        before = region.records[node.record]
         theirs = _lanes_at(region, before, offset)
         racing = _unordered(wave, lane, before, now, theirs, region.plane)
         ordered = theirs & ~racing
-        if before.flags & Access.STRONG and not now.flags & Access.STRONG:
-            if observed and before.flags & Access.WRITE:
-                racing = 0
-            elif ordered and before.flags & Access.OBSERVES:
-                observed = True
-                if before.flags & Access.WRITE:  # the lanes of one atomic take their turns in order
-                    racing &= -2 << bit_length(ordered) - 1
+        if before.flags & ~now.flags & Access.STRONG:
+            racing = _unobserved(before, racing, ordered, observed)
+            observed |= ordered != 0 and before.flags & Access.OBSERVES != 0
             if observed and not now.flags & Access.WRITE:
                 skipped |= WIDE_ATOMICS_32 | WIDE_ATOMICS_64
         if conflict(m, before, now):
             _check_doubts(wave, region, lane, before, ordered, offset)
-            if racing and is_plain_write(now) and now.actor == before.actor == wave.actor:
-                excused = racing & _met_since(wave, lane, before.time)
-                if excused:
-                    report(wave, region, Hazard.CROSS_LANE, lane, before, excused, offset)
-                    racing &= ~excused
+            racing = _excuse_cross_lane(wave, region, lane, before, racing, offset)
             if racing:
                 raced = True
-                fault = report(wave, region, Hazard.RACE, lane, before, racing, offset)
-                if fault.count > SATURATED and node.link == Link.PASSING and not is_plain_write(now):
-                    skipped |= site_bit(m, region, before)
-                    fault.sampled = 1
-        if node.link == Link.CLOSES or node.link == Link.REPEATS:
-            break
-        index = node.parent
-    return Link.RACED if raced and visited < RACING_WRITES_KEPT else Link.CLOSES
+                skipped |= _report_race(wave, region, lane, node, racing, offset)
+        index = _below(node)
 
 
 @native
