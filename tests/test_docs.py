@@ -25,3 +25,10 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+
+
+def test_nothing_advises_installing_the_name_from_an_index():
+    files = [*PAGES, *ROOT.glob("notebooks/*.ipynb"), *ROOT.glob("sim/**/*.py")]
+    assert [
+        file for file in files if re.search(r"pip install [-\w ]*\\?['\"]?simrun", file.read_text())
+    ] == []

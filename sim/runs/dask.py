@@ -53,7 +53,7 @@ def connected(address: str) -> Iterator[Any]:
         from distributed import Client
         from distributed.comm import get_address_host_port
     except ImportError:
-        raise InputError("a scheduler needs Dask: pip install 'simrun[dask]'") from None
+        raise InputError("a scheduler needs Dask: pip install distributed") from None
     try:
         host, port = get_address_host_port(address)
     except ValueError:
