@@ -49,7 +49,7 @@ class _Analysis:
     def of(self, value: Value) -> Origin:
         if value.const is not None:
             return value.origin or Unknown.NUMBER
-        return Unknown.NUMBER if value.source is None else self.origins.get(value)
+        return self.origins.get(value, Unknown.NUMBER if value.source is None else None)
 
     def merged(self, values: tuple[Value, ...]) -> Origin:
         """A literal beside a pointer is taken for a null pointer, which nothing is accessed through."""
@@ -68,11 +68,19 @@ class _Analysis:
         self.changed |= joined is not self.origins.get(name)
         self.origins[name] = joined
 
+    def _visit_permute(self, permute: Effect) -> None:
+        """Another lane's pointer is into the same object."""
+        for index, output in enumerate(permute.outputs):
+            origin = self.merged(tuple(permute.inputs[1 + 2 * index : 3 + 2 * index]))
+            if output in self.origins or isinstance(origin, LocalObject):
+                self.learn(output, origin)
+
     def visit(self, block: Block) -> None:
         for item in block.items:
             if isinstance(item, Effect):
-                continue
-            if isinstance(item.source, Variable):
+                if item.opcode == Opcode.PERMUTE:
+                    self._visit_permute(item)
+            elif isinstance(item.source, Variable):
                 self.learn(item, self.origins.get(item.source))
             elif item.operation == "select":
                 self.learn(item, self.merged(item.inputs[1:]))

@@ -75,6 +75,32 @@ def test_row_permutes():
     ).all()
 
 
+def test_a_scalar_operand_is_that_of_the_first_active_lane():
+    """`llc` reads these with v_readfirstlane. Lane 1 is the first of SOME."""
+    read = apply("readlane.i32", VALUES, VALUES, LANES + 14, active=SOME)
+    assert (read[IS_ACTIVE] == VALUES[15]).all()
+    written = apply("writelane.i32", VALUES, VALUES, LANES + 14, OLD, active=SOME)
+    assert (written == np.where(LANES == 15, VALUES[1], OLD))[IS_ACTIVE].all()
+    assert (apply("s.quadmask.i32", VALUES, LANES + 0x30) == 2).all()
+    assert (apply("s.bitreplicate", np.zeros(64, np.int64), LANES + 5) == 0x33).all()
+    vote = "%in = call i1 @llvm.amdgcn.inverse.ballot.i64(i64 %v1)\n%v = zext i1 %in to i32"
+    masks = LANES.astype(np.int64) + 6
+    assert apply("wqm.i32", VALUES, "i32 %v", masks, before=vote).nonzero()[0].tolist() == [1, 2]
+
+
+def test_the_selectors_of_a_permute_are_those_of_the_first_lane():
+    values, lanes = VALUES[:32], LANES[:32]
+    selectors = lanes - 0x7654_3211, lanes + 0x0123_4567
+    flipped = apply("permlane16.i32", values, values, values, *selectors, False, False, target="gfx1100")
+    assert (flipped == values[lanes ^ 15]).all()
+    paired = apply("permlane.xor", values, values, lanes + 1, lanes + 32, target="gfx1250")
+    assert (paired == values[lanes ^ 1]).all()
+
+
+def test_only_a_shuffle_takes_an_index_for_each_lane():
+    assert (apply("wave.shuffle.i32", VALUES, VALUES, 63 - LANES) == VALUES[::-1]).all()
+
+
 def test_swapping_halves():
     swap = """%s = call {i32, i32} @llvm.amdgcn.permlane32.swap(i32 %v0, i32 %v1, i1 false, i1 false)
       %first = extractvalue {i32, i32} %s, 0

@@ -155,3 +155,25 @@ def test_polling_an_lds_barrier_acquires_its_completed_phases(count, producer, e
 
 def test_an_lds_barrier_must_be_initialised():
     assert verdict(run(ARRIVE)) == "uninitialized-read"
+
+
+def test_a_load_to_lds_starts_at_the_first_lanes_pointer():
+    result = run(LOAD.replace("%base", "%mine"), SYNC, READ, target="gfx942")
+    assert output(result, 128) == X[:128][::-1].tolist()
+
+
+@pytest.mark.parametrize(("first", "expected"), [(448, "clean"), (449, "out-of-bounds")])
+def test_a_load_to_lds_is_checked_against_its_own_object(first, expected):
+    base = f"%index = add i32 %t, {first}\n%base = getelementptr i32, LDS @lds, i32 %index"
+    result = run(base, LOAD, target="gfx942", waves=1, shared_bytes=256)
+    assert verdict(result) == expected
+
+
+@pytest.mark.parametrize("words", [1, 2, 4])
+def test_a_multicast_load_gives_what_a_load_would(words):
+    kind = f"<{words} x i32>"
+    load = f"""%from = getelementptr {kind}, GLOBAL %x, i32 %t
+      %to = getelementptr {kind}, GLOBAL %out, i32 %t
+      %v = call {kind} @llvm.amdgcn.cluster.load.b{32 * words}.v{words}i32(GLOBAL %from, i32 0, i32 1)
+      store {kind} %v, GLOBAL %to"""
+    assert output(run(load), 64 * words) == X[: 64 * words].tolist()

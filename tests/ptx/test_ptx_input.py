@@ -94,7 +94,7 @@ def test_inline_asm_with_a_loop_a_guard_and_tied_operands():
       %both = call {i32, i32} asm "{ .reg .pred p; // count down\0A again: add.s32 $0, $0, ${4:n};\0A
           sub.s32 $1, $1, 1; setp.ge.s32 p, $1, 0; @p bra again; }", "=r,=r,0,1,n"(i32 100, i32 %i, i32 -2)
       %sum = extractvalue {i32, i32} %both, 0
-      call void asm sideeffect "@!$2 st.b32 [ $0 + 0 ], { $1 };", "l,r,b,~{memory}"(ptr %to, i32 %sum, i1 %odd)
+      call void asm sideeffect "@!$2 st.b32 [ $0 + 0 ], { $1 };", "l, r, b,~{memory}"(ptr %to, i32 %sum, i1 %odd)
       ret void
     }
     declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()

@@ -14,9 +14,11 @@ from sim.barriers.counters import count_copy
 from sim.common.errors import Unsupported
 from sim.handlers.call import Call
 from sim.handlers.trace import Engine
+from sim.isa.amd.cross_lane import as_scalar
 from sim.isa.amd.resources import MASKED_OFF, buffer_address, checked_load
 from sim.isa.emitter import Address, Emitter
-from sim.isa.llvm.intrinsic import Intrinsic, intrinsic
+from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
+from sim.isa.llvm.memory import load_value
 from sim.program.values import Value, Values, signed
 from sim.state.codes import Queue, Space
 
@@ -49,7 +51,7 @@ def load_to_lds(b: Emitter, source: Address, base: Value, size: int, queue: Queu
     """Lane i's piece goes to slot i after the wave's LDS address. A byte or a short fills a dword."""
     if size not in (1, 2, 4, 12, 16):
         raise Unsupported(f"a load to LDS of {size} bytes per lane")
-    slot = Address(base + b.lane() * (4 if size <= 4 else 16), Space.SHARED)
+    slot = Address(as_scalar(b, base) + b.lane() * (4 if size <= 4 else 16), Space.SHARED)
     with _one_copy(b, queue):
         b.store(slot, [value.resize(32) for value in _piece(b, source, size)])
 
@@ -70,6 +72,12 @@ def _load_from_buffer(call: Intrinsic, form: str, _: str, is_async: str) -> None
     index = offsets[0][0] if form == "struct" else None
     source = buffer_address(call.b, resource, index, offsets[-2][0] + immediate, offsets[-1][0])
     load_to_lds(call.b, source, base + immediate, call.immediate(2), _queue(is_async))
+
+
+@intrinsic("llvm.amdgcn.cluster.load.b{32,64,128}")
+def _multicast_load(call: Intrinsic, _: str) -> Result:
+    """The mask only lets the chip answer the same request of several workgroups at once."""
+    return load_value(call.context, call.address(0), call.result_type)
 
 
 @intrinsic(

@@ -33,6 +33,11 @@ def lowest_lane(lanes: Value) -> Value:
     return integers.trailing_zeros(lanes).resize(32)
 
 
+def as_scalar(b: Emitter, value: Value) -> Value:
+    """An operand in a scalar register. Should it differ between lanes, `llc` takes the first active lane's."""
+    return value if value.const is not None else b.permute(value, lowest_lane(active_lanes(b)))
+
+
 def _has(lanes: Value, lane: Value) -> Value:
     return (lanes >> lane.resize(lanes.bits)).resize(1)
 
@@ -68,7 +73,7 @@ def _ballot(call: Intrinsic) -> Result:
 
 @intrinsic("llvm.amdgcn.inverse.ballot")
 def _inverse_ballot(call: Intrinsic) -> Result:
-    return _has(call[0], call.b.lane())
+    return _has(as_scalar(call.b, call[0]), call.b.lane())
 
 
 @intrinsic("llvm.amdgcn.{icmp,fcmp}")
@@ -86,15 +91,17 @@ def _read_first_lane(call: Intrinsic) -> Result:
     return _moved(call, 0, lowest_lane(active_lanes(call.b)))
 
 
-@intrinsic("llvm.amdgcn.readlane", "llvm.amdgcn.wave.shuffle")
-def _read_lane(call: Intrinsic) -> Result:
-    return _moved(call, 0, call[1] & call.b.wave_size - 1 | ANY_LANE)
+@intrinsic("llvm.amdgcn.{readlane,wave.shuffle}")
+def _read_lane(call: Intrinsic, name: str) -> Result:
+    source = as_scalar(call.b, call[1]) if name == "readlane" else call[1]
+    return _moved(call, 0, source & call.b.wave_size - 1 | ANY_LANE)
 
 
 @intrinsic("llvm.amdgcn.writelane")
 def _write_lane(call: Intrinsic) -> Result:
-    chosen = call.b.lane().eq(call[1] & call.b.wave_size - 1)
-    return tuple(map(chosen.select, call.args[0], call.args[2]))
+    b = call.b
+    chosen = b.lane().eq(as_scalar(b, call[1]) & b.wave_size - 1)
+    return [chosen.select(as_scalar(b, new), old) for new, old in zip(*call.args[::2], strict=True)]
 
 
 def _addressed_lane(b: Emitter, address: Value) -> Value:
@@ -190,7 +197,11 @@ def _dpp8(call: Intrinsic) -> Result:
 @intrinsic("llvm.amdgcn.permlane{,x}16{,.var}")
 def _permute_in_rows(call: Intrinsic, crosses: str, per_lane: str) -> Result:
     lane, flags = call.b.lane(), 3 if per_lane else 4
-    position = call[2] if per_lane else (lane & 8).eq(0).select(call[2], call[3]) >> (lane & 7) * 4
+    if per_lane:
+        position = call[2]
+    else:
+        low, high = as_scalar(call.b, call[2]), as_scalar(call.b, call[3])
+        position = (lane & 8).eq(0).select(low, high) >> (lane & 7) * 4
     source = lane & ~15 ^ 16 * bool(crosses) | position & 15 | ANY_LANE * call.immediate(flags)
     return _moved(call, 1, source, None if call.immediate(flags + 1) else call.args[0])
 
@@ -214,7 +225,7 @@ def _swap(call: Intrinsic, size: str) -> Result:
 @intrinsic("llvm.amdgcn.permlane.{bcast,up,down,xor}")
 def _permute_in_groups(call: Intrinsic, mode: str) -> Result:
     """A lane whose source lies beyond its group keeps its own value."""
-    lane, amount, width = call.b.lane(), call[1], call[2]
+    lane, amount, width = call.b.lane(), as_scalar(call.b, call[1]), as_scalar(call.b, call[2])
     position = lane & width - 1
     start = lane - position
     if mode == "bcast":

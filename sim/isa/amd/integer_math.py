@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from sim.isa import integers
+from sim.isa.amd.cross_lane import as_scalar
 from sim.isa.amd.formats import split, unpack_integers
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.program.values import Value, pack
@@ -112,12 +113,13 @@ def _truth_table(call: Intrinsic) -> Result:
 
 @intrinsic("llvm.amdgcn.s.bitreplicate")
 def _double_bits(call: Intrinsic) -> Result:
-    return pack([bit.resize(2, signs=True) for bit in split(call.args[0], 1)])
+    return pack([bit.resize(2, signs=True) for bit in split([as_scalar(call.b, call[0])], 1)])
 
 
 @intrinsic("llvm.amdgcn.s.{quadmask,wqm}")
 def _any_in_quads(call: Intrinsic, name: str) -> Result:
-    quads = [quad.ne(0).resize(4 if name == "wqm" else 1, signs=True) for quad in split(call.args[0], 4)]
+    lanes = as_scalar(call.b, call[0])
+    quads = [quad.ne(0).resize(4 if name == "wqm" else 1, signs=True) for quad in split([lanes], 4)]
     return pack(quads).resize(call[0].bits)
 
 

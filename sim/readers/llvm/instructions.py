@@ -173,7 +173,7 @@ class InstructionParser(OperandParser):
                 made.flags.add(tokens.take())
             text = unquote(tokens.take())
             tokens.expect(",")
-            made.callee = InlineAsm(text, unquote(tokens.take()))
+            made.callee = InlineAsm(text, "".join(unquote(tokens.take()).split()))
         else:
             made.callee = self.value(Ptr())
         tokens.expect("(")

@@ -66,7 +66,7 @@ Operand = Local | Symbol | Literal | Blank | Aggregate | Expression | Annotation
 @dataclass(frozen=True)
 class InlineAsm:
     text: str
-    constraints: str
+    constraints: str  # without white space, which LLVM takes for a letter that never fits
 
 
 @dataclass(eq=False)
