@@ -26,19 +26,34 @@ def host_machine(effort: int) -> Any:
     return target.create_target_machine(cpu, features, opt=effort, reloc="pic", codemodel="small", jit=True)
 
 
+def converts_halves() -> bool:
+    """Whether the host has instructions between half and float. For any other, LLVM calls a runtime library."""
+    triple, _, features = host_description()
+    return "+f16c" in features or triple.startswith(("aarch64", "arm64"))
+
+
 class MachineCode:
-    """Loaded code. Its addresses are valid for as long as this object lives."""
+    """Loaded code. Its addresses are valid for as long as this object lives.
+
+    JITLink keeps the code and its constants in one mapping, so that 32-bit offsets reach however the process's
+    memory lies. It also refuses a symbol that it cannot find, where MCJIT would leave a call to null.
+    """
 
     def __init__(self, object_file: bytes) -> None:
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), host_machine(effort=0))
-        self._engine.add_object_file(llvm.ObjectFileRef.from_data(object_file))
-        self._engine.finalize_object()
+        host_description()
+        self._jit = llvm.create_lljit_compiler(use_jit_link=True)
+        library = llvm.JITLibraryBuilder().add_object_img(object_file).add_current_process()
+        self._library = library.link(self._jit, "code")
+        self._found: dict[str, Any] = {}  # dropping any of these unloads the whole library
 
     def address_of(self, symbol: str) -> int:
-        address = int(self._engine.get_function_address(symbol))
-        if not address:
-            raise Unsupported(f"the compiled code lacks {symbol}")
-        return address
+        if symbol not in self._found:
+            try:
+                found = self._jit.lookup("code", symbol)
+            except RuntimeError:  # LLVM has printed the names
+                raise Unsupported("the compiled code calls a function that this machine lacks") from None
+            self._found[symbol] = found
+        return int(self._found[symbol][symbol])
 
 
 def compile_text(text: str) -> MachineCode:
