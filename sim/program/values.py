@@ -100,13 +100,16 @@ NEUTRAL = {
 }
 ABSORBING = {"mul": 0, "and": 0, "or": -1}
 COMMUTATIVE = frozenset({"add", "mul", "and", "or", "xor"})
+SHIFTS = frozenset({"shl", "lshr", "ashr"})
+DIVISIONS = frozenset({"udiv", "urem", "sdiv", "srem"})
 WIDEST_NATIVE_DIVISION = 64
 
 
 class Value:
     """One bit pattern per lane. `>>`, `//` and `%` are unsigned, and a Python integer takes the other side's width.
 
-    No operation is undefined: a shift amount wraps at the width, and a division by zero divides by one.
+    No operation is undefined: a shift amount wraps at the width (or counts as 0, if the width is no power of two),
+    a division by zero divides by one, and a quotient that overflows wraps.
     """
 
     __slots__ = ("bits", "builder", "const", "inputs", "origin", "parts", "source")
@@ -141,16 +144,13 @@ class Value:
     def binary(self, name: str, operand: Value | int) -> Value:
         """An integer instruction of LLVM's, such as `sdiv` or `icmp slt`."""
         other, bits = self.like(operand), self.bits
-        if name in ("shl", "lshr", "ashr"):
-            other = other & bits - 1 if bits & bits - 1 == 0 else other.compare("ult", bits).select(other, 0)
-        elif name[1:] in ("div", "rem"):
-            if bits > WIDEST_NATIVE_DIVISION and bits <= 128:  # LLVM expands wider ones inline
-                signs = name[0] == "s"
-                return self.resize(256, signs).binary(name, other.resize(256, signs)).resize(bits)
-            trouble = other.eq(0)
-            if name[0] == "s":
-                trouble |= other.eq(-1) & self.eq(1 << bits - 1)
-            other = trouble.select(other.like(1), other)
+        if name in DIVISIONS and WIDEST_NATIVE_DIVISION < bits <= 128:  # LLVM expands wider ones inline
+            signs = name[0] == "s"
+            return self.resize(256, signs).binary(name, other.resize(256, signs)).resize(bits)
+        if other.const is not None and name in SHIFTS and other.const >= bits:
+            other = self.like(other.const % bits if bits.bit_count() == 1 else 0)
+        elif other.const == 0 and name in DIVISIONS:
+            other = self.like(1)
         return self._simplified(name, other)
 
     def _simplified(self, name: str, other: Value) -> Value:
