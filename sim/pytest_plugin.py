@@ -2,37 +2,24 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterator
+import json
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from sim.common.errors import InputError
+from sim.scenario.sniffing import SCENARIO_SUFFIXES, is_scenario
+
 if TYPE_CHECKING:
     from sim.report.result import Result
     from sim.runs.requests import Planned, Settings
 
-LARGEST_SNIFFED = 1 << 20
-# An `ir` key that names compiler output is what tells a scenario from any other YAML file.
-NAMES_IR = re.compile(
-    rb"""(?:^|[{,]|-[ \t])[ \t]*["']?ir["']?[ \t]*:[^\n#]*\.(?:ll|llir|bc|mlir|ptx)\b""",
-    re.MULTILINE | re.IGNORECASE,
-)
-RESULTS: pytest.StashKey[list[Result]] = pytest.StashKey()
+FINISHED = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
+PART: pytest.StashKey[str] = pytest.StashKey()  # of the SARIF log, as JSON
 SENT: pytest.StashKey[Callable[[], Result]] = pytest.StashKey()
-
-
-def _is_scenario(path: Path) -> bool:
-    try:
-        with path.open("rb") as stream:
-            start = stream.read(LARGEST_SNIFFED)
-    except OSError:
-        return False
-    text = start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")  # whatever its encoding
-    return bool(NAMES_IR.search(text)) and any(key in text for key in (b"grid", b"block"))
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -73,7 +60,6 @@ def pytest_runtestloop(session: pytest.Session) -> None:
     config, tests = session.config, [item for item in session.items if isinstance(item, ScenarioRun)]
     if (address := config.getoption("simrun_scheduler")) is None or not tests or config.option.collectonly:
         return
-    from sim.common.errors import InputError
     from sim.runs.dask import connected, send
 
     config.add_cleanup((stack := ExitStack()).close)
@@ -85,20 +71,72 @@ def pytest_runtestloop(session: pytest.Session) -> None:
         test.stash[SENT], _ = send(client, test.run, _settings(config))
 
 
-def pytest_sessionfinish(session: pytest.Session) -> None:
-    if path := session.config.getoption("simrun_sarif"):
-        from sim.report.sarif import write_sarif
+def pytest_configure(config: pytest.Config) -> None:
+    if (path := config.getoption("simrun_sarif")) and not config.option.collectonly:
+        log = SarifLog(config.invocation_params.dir / path, config.getoption("simrun_pass"))
+        if refusal := log.refusal():
+            raise pytest.UsageError(refusal)
+        config.pluginmanager.register(log)
+
+
+class SarifLog:
+    """Each run's part travels on its test report, which pytest-xdist brings from the worker that made it."""
+
+    def __init__(self, path: Path, passes: list[Path]) -> None:
+        self._path, self._passes = path, passes
+        self._parts: dict[str, dict[str, Any]] = {}
+        self._is_an_input = False
+
+    def refusal(self, *scenarios: Path) -> str | None:
+        from sim.report.destinations import Destinations
 
         try:
-            write_sarif(session.config.stash.get(RESULTS, []), path)
+            Destinations(scenarios, self._passes).claim("--simrun-sarif", self._path)
+        except InputError as error:
+            return str(error)
+        return None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> pytest.CollectReport | None:
+        if isinstance(collector, ScenarioFile) and (refusal := self.refusal(collector.path)):
+            return pytest.CollectReport(collector.nodeid, "failed", refusal, [], simrun_refused=True)
+        return None
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self._is_an_input |= hasattr(report, "simrun_refused")
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
+        report = yield
+        if report.when == "call" and PART in item.stash:
+            report.simrun_part = item.stash[PART]
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        from sim.report.sarif import failed_part
+
+        if part := getattr(report, "simrun_part", None):
+            self._parts[report.nodeid] = json.loads(part)
+        elif report.failed and report.fspath.lower().endswith(SCENARIO_SUFFIXES):  # as when its worker dies
+            self._parts.setdefault(report.nodeid, failed_part(report.nodeid, "the test gave no result"))
+
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        from sim.report.sarif import failed_part, write_parts
+
+        if self._is_an_input or hasattr(session.config, "workerinput"):
+            return
+        parts = [part for _, part in sorted(self._parts.items())]
+        if session.shouldfail or exitstatus not in FINISHED:
+            parts.append(failed_part("pytest", "it stopped early, so some scenarios may not have run"))
+        try:
+            write_parts(parts, self._path)
         except OSError as error:
-            pytest.exit(
-                f"--simrun-sarif: cannot write to {path}: {error.strerror}", pytest.ExitCode.USAGE_ERROR
-            )
+            cause = f"--simrun-sarif: cannot write to {self._path}: {error.strerror}"
+            pytest.exit(cause, pytest.ExitCode.USAGE_ERROR)
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    if file_path.suffix.lower() in (".yaml", ".yml") and _is_scenario(file_path):
+    if file_path.suffix.lower() in SCENARIO_SUFFIXES and is_scenario(file_path):
         return ScenarioFile.from_parent(parent, path=file_path)
     return None
 
@@ -117,6 +155,7 @@ class ScenarioRun(pytest.Item):
         self.run = run
 
     def runtest(self) -> None:
+        from sim.report.sarif import part_for
         from sim.runs.requests import run_planned
 
         if SENT in self.stash:
@@ -124,7 +163,8 @@ class ScenarioRun(pytest.Item):
             del self.stash[SENT]  # so that the cluster can drop the buffers
         else:
             result = run_planned(self.run, _settings(self.config))
-        self.config.stash.setdefault(RESULTS, []).append(replace(result, buffers={}, replay=None))
+        if self.config.getoption("simrun_sarif"):
+            self.stash[PART] = json.dumps(part_for(result))
         if not result.as_expected:
             pytest.fail(result.report(), pytrace=False)
         if result.fix or result.audit:

@@ -66,8 +66,8 @@ def run_command(options: Namespace) -> int:
     if options.layout:
         return show_layouts(options, terminal)
     plans = [planned_runs(path, options.variant, options.target) for path in options.scenarios]
-    outputs = Outputs(options, terminal.warn, sum(map(len, plans)))
     try:
+        outputs = Outputs(options, terminal.warn, [run for runs in plans for run in runs])
         results = _reported(plans, options, terminal, outputs)
     except InputError as error:
         terminal.warn(str(error))

@@ -67,12 +67,18 @@ def example(name: str) -> Path:
     return examples[name]
 
 
+def output_file(text: str) -> Path:
+    if not text or text.endswith("/"):  # Path would drop the slash
+        raise argparse.ArgumentTypeError(f"expected the name of a file, not the folder '{text}'")
+    return Path(text)
+
+
 def timeline_file(text: str) -> Path:
     if Path(text).suffix.lower() not in (".png", ".svg", ".html", ".json"):
         raise argparse.ArgumentTypeError(
             f"expected a name that ends in .png, .svg, .html or .json, not '{text}'"
         )
-    return Path(text)
+    return output_file(text)
 
 
 def _add_running(parser: argparse.ArgumentParser) -> None:
@@ -127,8 +133,8 @@ def _add_checking(parser: argparse.ArgumentParser) -> None:
 def _add_outputs(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print one JSON document, and nothing else, on standard output")
-    add("--junit", metavar="FILE", type=Path, help="write the results as JUnit XML")
-    add("--sarif", metavar="FILE", type=Path, help="write the findings as SARIF 2.1.0")
+    add("--junit", metavar="FILE", type=output_file, help="write the results as JUnit XML")
+    add("--sarif", metavar="FILE", type=output_file, help="write the findings as SARIF 2.1.0")
     add("--layout", action="store_true", help="list LDS objects and named barriers; takes bare IR files too")
     add("--save", metavar="DIR", type=Path, help="write final buffers to DIR/<scenario>[.<variant>].npz")
     add(

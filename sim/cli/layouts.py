@@ -20,8 +20,8 @@ from sim.report.result import Result
 from sim.runs.requests import failure, planned_runs
 from sim.scenario.reader import Variant
 from sim.scenario.request import Request
+from sim.scenario.sniffing import SCENARIO_SUFFIXES
 
-SCENARIO_SUFFIXES = (".yaml", ".yml")
 ANY_CHIP = {"amd": "gfx1250", "nvidia": "sm_90"}  # a layout depends only on the vendor
 ONE = (1, 1, 1)
 

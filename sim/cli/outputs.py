@@ -1,67 +1,76 @@
-"""The files that flags ask for. Each is written whole or not at all."""
+"""The files that flags ask for. Their places are checked before anything runs."""
 
 from __future__ import annotations
 
+import re
 import signal
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from sim.cli.interrupts import on_interrupt
-from sim.report.files import file_for, save_buffers
+from sim.common.errors import InputError
+from sim.report.destinations import Destinations
+from sim.report.files import save_arrays
 from sim.report.junit import write_junit
 from sim.report.result import Result
 from sim.report.sarif import write_sarif
+from sim.runs.requests import Planned
+from sim.scenario.reader import Variant
 
-
-def _save_timeline(result: Result, path: Path) -> Path | None:
-    if result.replay is None:  # it never started
-        return None
-    result.timeline().save(path)
-    return path
-
-
-# By the flag that gives the path. A writer returns the file that it wrote, if any; see `report.files`.
-FOR_EACH_RUN: dict[str, Callable[[Result, Path], Path | None]] = {
-    "save": save_buffers,
-    "timeline": _save_timeline,
+# By the flag that gives the path.
+FOR_EACH_RUN: dict[str, Callable[[Result, Path], object]] = {
+    "save": lambda result, path: save_arrays(result.buffers, path),
+    "timeline": lambda result, path: result.timeline().save(path),
 }
-FOR_ALL_RUNS: dict[str, Callable[[Sequence[Result], Path], Path | None]] = {
+FOR_ALL_RUNS: dict[str, Callable[[Sequence[Result], Path], object]] = {
     "junit": write_junit,
     "sarif": write_sarif,
 }
 
 
 class Outputs:
-    def __init__(self, options: Namespace, warn: Callable[[str], None], runs: int) -> None:
-        self._paths, self._warn = dict(vars(options)), warn
-        self._timelines = options.timeline if runs > 1 else None  # each gets its run's name added
+    def __init__(self, options: Namespace, warn: Callable[[str], None], plan: Sequence[Planned]) -> None:
+        """Raises InputError if a file cannot be written, or would replace an input."""
+        self._options, self._warn, self._has_one_run = options, warn, len(plan) == 1
         self._written: set[Path] = set()
         self.exit_code = 0
+        runs = (run for run in plan if isinstance(run, Variant))
+        files = [file for run in runs for file in self._files_of_run(run.root.file, run.name)]
+        if files := [*files, *self._files_of_batch()]:
+            destinations = Destinations(options.scenarios, options.passes)
+            for flag, path in files:
+                destinations.claim(f"--{flag}", path)
+
+    def _files_of_run(self, scenario: Path, variant: str | None) -> Iterator[tuple[str, Path]]:
+        name = re.sub(r"[/\\\0]", "_", ".".join(filter(None, (scenario.stem, variant))))
+        if folder := self._options.save:
+            yield "save", folder / f"{name}.npz"
+        if path := self._options.timeline:
+            yield "timeline", path if self._has_one_run else path.with_stem(f"{path.stem}.{name}")
+
+    def _files_of_batch(self) -> list[tuple[str, Path]]:
+        return [(flag, path) for flag in FOR_ALL_RUNS if (path := getattr(self._options, flag))]
 
     def write_run(self, result: Result) -> None:
-        if path := self._timelines:
-            self._paths["timeline"] = path.with_name(
-                f"{path.stem}.{file_for(result, path, path.suffix).name}"
-            )
-        for flag, writer in FOR_EACH_RUN.items():
-            self._write(flag, writer, result)
+        has = {"save": result.kernel, "timeline": result.replay}  # neither, if it never started
+        for flag, path in self._files_of_run(Path(result.scenario or ""), result.variant):
+            if has[flag] is None:
+                continue
+            if path in self._written:
+                self._warn(f"--{flag}: {path} was written again, because two runs have the same name")
+            self._written.add(path)
+            self._write(flag, path, partial(FOR_EACH_RUN[flag], result))
 
     def write_batch(self, results: Sequence[Result]) -> None:
-        for flag, writer in FOR_ALL_RUNS.items():
-            self._write(flag, writer, results)
+        for flag, path in self._files_of_batch():
+            self._write(flag, path, partial(FOR_ALL_RUNS[flag], results))
 
-    def _write(self, flag: str, writer: Callable[..., Path | None], what: Result | Sequence[Result]) -> None:
-        if not (path := self._paths[flag]):
-            return
+    def _write(self, flag: str, path: Path, writer: Callable[[Path], object]) -> None:
         try:
             with on_interrupt(signal.default_int_handler):  # so that a partial file is removed
-                file = writer(what, path)
-        except OSError as error:
-            self._warn(f"--{flag}: cannot write to {path}: {error.strerror or error}")
+                writer(path)
+        except (OSError, InputError) as error:
+            self._warn(f"--{flag}: cannot write to {path}: {getattr(error, 'strerror', None) or error}")
             self.exit_code = 2
-            return
-        if file in self._written:
-            self._warn(f"--{flag}: {file} was written again, because two runs have the same name")
-        if file:
-            self._written.add(file)

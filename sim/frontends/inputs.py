@@ -44,6 +44,7 @@ READERS: dict[str, Callable[[bytes, Path], Frontend]] = {
     ".mlir": _mlir,
     ".ptx": _ptx,
 }
+COMPILER_SUFFIXES = (*READERS, ".bc")
 
 
 def open_input(path: Path, content: bytes | None = None) -> Frontend:

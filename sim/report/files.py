@@ -2,46 +2,52 @@
 
 from __future__ import annotations
 
+import io
 import os
-import re
+import secrets
+import shutil
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from numpy.lib.format import write_array
 from numpy.typing import NDArray
 
-from sim.report.result import Result
 from sim.scenario.arrays import widened
+
+
+def _descriptor(path: Path) -> int | None:
+    """The open file that a name such as /dev/stdout stands for, which must go on from where it is."""
+    while path.is_symlink():
+        if path.parent.resolve() == Path("/dev/fd").resolve():
+            return int(path.name)
+        path = path.parent / path.readlink()
+    return None
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A stream whose content takes the place of `path` if the block ends well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    """A stream whose content goes to `path` if the block ends well. Links, pipes and devices stay what they are."""
+    with suppress(FileNotFoundError):
+        path.stat()  # raises for a loop of links
+    descriptor, file = _descriptor(path), path.resolve()
+    if descriptor is not None or (file.exists() and not file.is_file()):
+        yield (content := io.BytesIO())
+        with open(file if descriptor is None else os.dup(descriptor), "wb") as stream:  # noqa: PTH123
+            stream.write(content.getbuffer())
+        return
+    file.parent.mkdir(parents=True, exist_ok=True)
+    partial = file.with_name(f".simrun.{secrets.token_hex(8)}.partial")
     try:
-        with partial.open("wb") as stream:
+        with partial.open("xb") as stream:
+            with suppress(FileNotFoundError):
+                shutil.copymode(file, partial)
             yield stream
-        partial.replace(path)
+        partial.replace(file)
     finally:
         partial.unlink(missing_ok=True)
-
-
-def file_for(result: Result, folder: Path, suffix: str) -> Path:
-    """`<scenario stem>[.<variant>]<suffix>`, in `folder` whatever the variant is called."""
-    stem = ".".join(filter(None, (Path(result.scenario or "run").stem, result.variant)))
-    return folder / (re.sub(r"[/\\\0]", "_", stem) + suffix)
-
-
-def save_buffers(result: Result, folder: Path) -> Path | None:
-    if result.kernel is None:  # it never started
-        return None
-    path = file_for(result, folder, ".npz")
-    save_arrays(result.buffers, path)
-    return path
 
 
 def save_arrays(arrays: Mapping[str, NDArray[Any]], path: Path) -> None:

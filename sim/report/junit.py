@@ -8,6 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
+from sim.report.destinations import checked
 from sim.report.files import replacing
 from sim.report.result import Result
 
@@ -48,6 +49,6 @@ def write_junit(results: Sequence[Result], path: str | Path) -> Path:
         for result in runs:
             _add_case(suite, result)
     ElementTree.indent(root)
-    with replacing(Path(path)) as stream:
+    with replacing(checked(path, results, "write_junit")) as stream:
         ElementTree.ElementTree(root).write(stream, "utf-8", xml_declaration=True)
     return Path(path)

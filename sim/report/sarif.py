@@ -12,6 +12,7 @@ from urllib.parse import quote
 
 from sim.common.findings import Finding, Kind, Place
 from sim.common.locations import own_frame
+from sim.report.destinations import checked
 from sim.report.files import replacing
 from sim.report.result import Result
 from sim.report.sources import Sources
@@ -44,11 +45,17 @@ def _location(file: Path, line: int = 1, column: int = 0) -> Json:
     return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}
 
 
+def _in_characters(column: int, line: str) -> int:
+    """Compilers count columns in bytes, which SARIF cannot."""
+    before = line.encode()[: max(column - 1, 0)]
+    return column - len(before) + len(before.decode(errors="ignore"))
+
+
 def _site(place: Place, result: Result, sources: Sources) -> Json:
     """In the source if that can be found, and otherwise in the IR."""
     own = own_frame(place.frames)
     if own and own.line and (source := sources.path_of(own)):
-        location = _location(source, own.line, own.column)
+        location = _location(source, own.line, _in_characters(own.column, sources.text_of(own) or ""))
     else:
         location = _location(place.origin.ir if place.origin else result.ir or Path(), place.ir_line)
     return location | {
@@ -83,11 +90,21 @@ def _entries(result: Result) -> Iterator[Json]:
             yield entry | {"locations": [_location(Path(result.scenario or ""))]}
 
 
-def _merged(results: Sequence[Result]) -> list[Json]:
+def part_for(result: Result) -> Json:
+    """What one run adds to a log. It is plain JSON, so another process can make it."""
+    failure = result.message and f"{result.status}: {result.message}"
+    return {"name": result.name, "failure": failure, "entries": list(_entries(result))}
+
+
+def failed_part(name: str, failure: str) -> Json:
+    return {"name": name, "failure": failure, "entries": []}
+
+
+def _merged(parts: Sequence[Json]) -> list[Json]:
     """One entry for each fault at its source lines, however many runs and unrolled copies have it."""
     merged: dict[str, Json] = {}
-    for result in results:
-        for entry in _entries(result):
+    for part in parts:
+        for entry in part["entries"]:
             places = [
                 site["physicalLocation"] for site in entry["locations"] + entry.get("relatedLocations", [])
             ]
@@ -96,24 +113,29 @@ def _merged(results: Sequence[Result]) -> list[Json]:
                 (entry["ruleId"], entry["level"], entry["suppressions"], sorted(map(repr, places)), problem)
             )
             runs = merged.setdefault(key, entry | {"properties": {"runs": []}})["properties"]["runs"]
-            if runs[-1:] != [result.name]:
-                runs.append(result.name)
+            if runs[-1:] != [part["name"]]:
+                runs.append(part["name"])
     return list(merged.values())
 
 
 def write_sarif(results: Sequence[Result], path: str | Path) -> Path:
     """Write the results as SARIF 2.1.0, whole or not at all."""
+    write_parts([part_for(result) for result in results], checked(path, results, "write_sarif"))
+    return Path(path)
+
+
+def write_parts(parts: Sequence[Json], path: Path) -> None:
     failures = [
-        {"level": "error", "message": {"text": f"{result.name}: {result.status}: {result.message}"}}
-        for result in results
-        if result.message
+        {"level": "error", "message": {"text": f"{part['name']}: {part['failure']}"}}
+        for part in parts
+        if part["failure"]
     ]
     rules = [{"id": name, "shortDescription": {"text": text}} for name, text in RULES.items()]
     run = {
         "tool": {"driver": {"name": "simrun", "version": version("simrun"), "rules": rules}},
         "invocations": [{"executionSuccessful": not failures, "toolExecutionNotifications": failures}],
-        "results": _merged(results),
+        "columnKind": "unicodeCodePoints",
+        "results": _merged(parts),
     }
-    with replacing(Path(path)) as stream:
+    with replacing(path) as stream:
         stream.write(json.dumps({"version": "2.1.0", "runs": [run]}, indent=1).encode())
-    return Path(path)

@@ -37,6 +37,7 @@ UNREADABLE = (
 )
 RANDOM_INTEGERS = 100
 MAPPED_BYTES = 16 << 20  # a larger file is mapped, since a run makes its own copy anyway
+Shape = tuple[int, ...]
 
 
 def dtype_of(entry: Entry) -> np.dtype[Any]:
@@ -58,27 +59,36 @@ def _numbers(entry: Entry) -> list[int | float]:
     )
 
 
-def _read_array(entry: Entry, stream: IO[bytes], size: int, file: Path | None = None) -> NDArray[Any]:
+def _nesting(entry: Entry) -> Shape | None:
+    """The shape of a list of lists, unless it is ragged."""
+    if not entry.is_list:
+        return ()
+    shapes = {_nesting(item) for item in entry.items()}
+    inner = shapes.pop() if len(shapes) == 1 else None
+    return None if inner is None else (len(entry.node.value), *inner)
+
+
+def _read_array(entry: Entry, stream: IO[bytes], wanted: Shape, file: Path | None = None) -> NDArray[Any]:
     """Reads the header first, so that nothing is unpacked or unpickled only to be refused."""
     read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
     shape, _, dtype = read_header(stream)
     if dtype.kind not in "biuf":
         raise entry.error(f"{entry.text()} holds {dtype}, not real numbers; save bf16 and f8 data as float32")
-    _check_count(entry, math.prod(shape), size)
+    _check_shape(entry, entry.text(), shape, wanted)
     stream.seek(0)
-    if file and size * dtype.itemsize > MAPPED_BYTES:
+    if file and math.prod(shape) * dtype.itemsize > MAPPED_BYTES:
         values = np.asarray(np.load(file, mmap_mode="r", allow_pickle=False)).ravel()
     else:
         values = npy.read_array(stream, allow_pickle=False).ravel()
     return values.astype(np.uint8) if dtype.kind == "b" else values
 
 
-def _from_file(entry: Entry, name: str, key: str | None, size: int) -> NDArray[Any]:
+def _from_file(entry: Entry, name: str, key: str | None, shape: Shape) -> NDArray[Any]:
     path = entry.file.parent / name
     try:
         if name.lower().endswith(".npy"):
             with path.open("rb") as stream:
-                return _read_array(entry, stream, size, path)
+                return _read_array(entry, stream, shape, path)
         with zipfile.ZipFile(path) as archive:
             keys = [member.removesuffix(".npy") for member in archive.namelist()]
             if key is None:
@@ -86,23 +96,31 @@ def _from_file(entry: Entry, name: str, key: str | None, size: int) -> NDArray[A
             if key not in keys:
                 raise entry.error(f"{name} has no array '{key}'; {suggestion(key, keys)}")
             with archive.open(archive.namelist()[keys.index(key)]) as member:
-                return _read_array(entry, member, size)
+                return _read_array(entry, member, shape)
     except UNREADABLE as error:
         raise entry.error(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def _check_count(entry: Entry, count: int, size: int) -> None:
+def _check_shape(entry: Entry, name: str, given: Shape, wanted: Shape) -> None:
+    """Any shape with as many elements fills the buffer row by row, unless it is the same axes in another order."""
+    count, size = math.prod(given), math.prod(wanted)
     if count != size:
-        raise entry.error(f"{entry.key} has {count:,} values, but the buffer has {size:,}")
+        raise entry.error(f"{name} has {count:,} values, but the buffer has {size:,}")
+    ours, theirs = ([length for length in shape if length > 1] for shape in (given, wanted))
+    if ours != theirs and sorted(ours) == sorted(theirs):
+        raise entry.error(
+            f"{name} has the shape {list(given)}, but the buffer has {list(wanted)}; "
+            "transpose the data, or change 'shape'"
+        )
 
 
-def values_of(entry: Entry, size: int) -> NDArray[Any]:
-    """One number, or `size` of them from a list or a file, as a flat array."""
+def values_of(entry: Entry, shape: Shape) -> NDArray[Any]:
+    """One number, or enough for that shape from a list or a file, as a flat array."""
     if not entry.is_list and (match := ARRAY_FILE.fullmatch(entry.text())):
-        return _from_file(entry, match[1] or match[2], match[3], size)
+        return _from_file(entry, match[1] or match[2], match[3], shape)
     numbers = _numbers(entry)
     if entry.is_list:
-        _check_count(entry, len(numbers), size)
+        _check_shape(entry, entry.key, _nesting(entry) or (len(numbers),), shape)
     return np.array(numbers, object)  # so that no whole number is rounded
 
 
@@ -125,7 +143,7 @@ def converted(entry: Entry, values: NDArray[Any], dtype: np.dtype[Any]) -> NDArr
 
 
 def initial_values(
-    entry: Entry, dtype: np.dtype[Any], shape: tuple[int, ...], random: np.random.Generator
+    entry: Entry, dtype: np.dtype[Any], shape: Shape, random: np.random.Generator
 ) -> NDArray[Any]:
     size, word = math.prod(shape), "" if entry.is_list else entry.text().lower()
     if word == "iota":
@@ -143,5 +161,5 @@ def initial_values(
         raise entry.error(
             f"unknown init '{entry.text()}'; use a number, a list, iota, random, FILE.npy or FILE.npz:KEY"
         )
-    values = converted(entry, values_of(entry, size), dtype)
+    values = converted(entry, values_of(entry, shape), dtype)
     return values.reshape(shape) if values.size == size else np.broadcast_to(values[0], shape)

@@ -81,7 +81,7 @@ def _output(entry: Entry, buffer: NDArray[Any]) -> Output:
     rtol, atol = (float(keys[name].number()) if name in keys else 0 for name in ("rtol", "atol"))
     if not (0 <= rtol < math.inf and 0 <= atol < math.inf):
         raise entry.error("'rtol' and 'atol' must be finite, and not negative")
-    values = values_of(keys["values"], buffer.size)
+    values = values_of(keys["values"], buffer.shape)
     return Output(
         values.astype(float) if rtol or atol else converted(entry, values, buffer.dtype), rtol, atol
     )

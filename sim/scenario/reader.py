@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sim.common.errors import InputError
-from sim.frontends.inputs import READERS
+from sim.frontends.inputs import COMPILER_SUFFIXES
 from sim.readers.source import suffix_of
 from sim.scenario.arguments import Defined, read_arguments
 from sim.scenario.document import Entry, Swept, read_document
@@ -80,7 +80,7 @@ def _launch(entry: Entry, keys: Mapping[str, Entry], seed: int, index: int, defi
 
 def read_scenario(path: Path, fixed: Collection[str] = ()) -> list[Variant]:
     """The `fixed` keys are set from outside, and so are not swept."""
-    if suffix_of(path) in (*READERS, ".bc"):
+    if suffix_of(path) in COMPILER_SUFFIXES:
         raise InputError(
             f"this is compiler output and not a scenario; `simrun --init {path}` writes one for it", path
         )

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -67,6 +69,56 @@ def test_pytest_writes_sarif(mixed, run_pytest):
     assert run_pytest(mixed, "-k", "racy", "--simrun-sarif=log.sarif")[0] == 1
     [entry] = json.loads(Path("log.sarif").read_text())["runs"][0]["results"]
     assert entry["ruleId"] == "data-race"
+
+
+def pytest_in_a_worker(*arguments):
+    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "-n", "1", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def logged():
+    [run] = json.loads(Path("log.sarif").read_text())["runs"]
+    return run
+
+
+def test_sarif_is_the_same_under_xdist(mixed, run_pytest):
+    assert pytest_in_a_worker(mixed, "--simrun-sarif=log.sarif").returncode == 1
+    distributed = logged()
+    run_pytest(mixed, "--simrun-sarif=log.sarif")
+    assert len(distributed["results"]) == 3
+    assert distributed == logged()
+
+
+def test_sarif_is_not_successful_if_a_worker_dies(mixed):
+    Path("conftest.py").write_text("import os\ndef pytest_runtest_call(): os._exit(1)\n")
+    pytest_in_a_worker(mixed, "-k", "racy", "--simrun-sarif=log.sarif")
+    assert not logged()["invocations"][0]["executionSuccessful"]
+
+
+def test_sarif_is_not_successful_if_pytest_stops_early(mixed, run_pytest):
+    run_pytest(mixed, "-x", "--simrun-sarif=log.sarif")
+    assert not logged()["invocations"][0]["executionSuccessful"]
+
+
+@pytest.mark.parametrize("name", ["argmax.yaml", "argmax/x.npy"])
+def test_pytest_does_not_write_sarif_over_an_input(mixed, run_pytest, name):
+    before = Path(name).read_bytes()
+    status, text = run_pytest(mixed, f"--simrun-sarif={name}")
+    assert status in (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.USAGE_ERROR)
+    assert f"{name}: it is a" in text
+    assert pytest_in_a_worker(mixed, f"--simrun-sarif={name}").returncode
+    assert Path(name).read_bytes() == before
+
+
+def test_sarif_counts_columns_in_characters(mixed, command):
+    source = Path("argmax/argmax.hip")
+    lines = source.read_text().split("\n")
+    lines[44] = lines[44].replace("out[row]", "ö[röw]")  # as many bytes
+    source.write_text("\n".join(lines), "utf-8")
+    command(mixed, "--variant", "racy", "--sarif", "log.sarif")
+    region = logged()["results"][0]["locations"][0]["physicalLocation"]["region"]
+    assert logged()["columnKind"] == "unicodeCodePoints"
+    assert lines[44][region["startColumn"] - 1 :] == "winner;"
 
 
 @pytest.mark.parametrize("flag", ["--junit", "--sarif"])

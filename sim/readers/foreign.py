@@ -1,0 +1,81 @@
+"""Names the files that people take for simrun's input, and says what to give in their place."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from sim.readers.source import suffix_of
+
+FROM_CUDA = "give the PTX from `nvcc -ptx -lineinfo`"
+FROM_BINARY = f"{FROM_CUDA}, or the PTX that `cuobjdump -ptx` finds in it"
+CLANG = "-O2 -g -S -emit-llvm"
+FROM_HIP = f"give the LLVM IR from `hipcc --offload-device-only --offload-arch=CHIP {CLANG}`"
+FROM_OPENCL = f"give the LLVM IR from `clang --target=amdgcn-amd-amdhsa -mcpu=CHIP -nogpulib {CLANG}`"
+FROM_EITHER = f"for CUDA, {FROM_CUDA}; for HIP, {FROM_HIP}"
+FROM_TRITON = "give the .llir or .ptx file that Triton keeps beside it"
+FROM_IREE = "give the .optimized.ll file from `iree-compile --iree-hal-dump-executable-intermediates-to=DIR`"
+RECOMPILE = "compile the kernel for AMD or NVIDIA, and give the LLVM IR or PTX"
+ELF, LINE = rb"\A\x7fELF.{14}", rb"^[ \t]*"  # an ELF header's machine comes next
+LARGEST_SEARCHED = 1 << 20
+
+
+@dataclass(frozen=True)
+class Form:
+    name: str
+    advice: str
+    suffixes: str = ""
+    mark: bytes | None = None  # a pattern that its content has
+
+    def __str__(self) -> str:
+        return f"this is {self.name}, which simrun does not read; {self.advice}"
+
+
+SOURCES = (
+    Form("CUDA source", FROM_CUDA, ".cu .cuh"),
+    Form("HIP source", FROM_HIP, ".hip"),
+    Form("OpenCL source", FROM_OPENCL, ".cl .clcpp"),
+    Form("C or C++ source", FROM_EITHER, ".c .cc .cpp .cxx .h .hh .hpp .hxx .i .ii .cui .hipi"),
+    Form("Python source", "check a Triton kernel with `sim.triton.launch`, or give its .llir file", ".py"),
+    Form("a shader's source", RECOMPILE, ".comp .glsl .hlsl .metal .slang .wgsl"),
+)
+FORMS = (  # the first that fits
+    Form("NVIDIA machine code (a cubin)", f"{FROM_CUDA}, or Triton's .ptx", ".cubin", ELF + rb"\xbe\0"),
+    Form(
+        "AMD machine code (a code object)", f"{FROM_HIP}, or Triton's .llir", ".hsaco .co", ELF + rb"\xe0\0"
+    ),
+    Form("a CUDA fat binary", FROM_BINARY, ".fatbin", rb"\A\x50\xed\x55\xba"),
+    Form("an offload bundle", FROM_HIP, ".hipfb", rb"\A(__CLANG_OFFLOAD_BUNDLE__|CCOB|\x10\xff\x10\xad)"),
+    Form("NVIDIA's own IR for linking", FROM_CUDA, ".ltoir .optixir", rb"\A\xed\x43\x4e\x7f"),
+    Form(
+        "an object file, a library or a program",
+        f"for CUDA, {FROM_BINARY}; for HIP, {FROM_HIP}",
+        ".o .obj .a .lib .so .dll .exe",
+        rb"\A(\x7fELF|!<arch>\n|MZ.\0)",
+    ),
+    Form("a compiled IREE module", FROM_IREE, ".vmfb", rb"\APK\x03\x04.{26}module\.fb|\A.{8}IREE.{0,16}\0"),
+    Form("SPIR-V", RECOMPILE, ".spv .spvasm", rb"\A(\x03\x02\x23\x07|\x07\x23\x02\x03)|^\s?; SPIR-V$"),
+    Form("MLIR bytecode", "give the text that `mlir-opt` prints for it", ".mlirbc", rb"\AML\xefR"),
+    Form("NumPy data", "name it in an argument's `init`", ".npy .npz", rb"\A\x93NUMPY"),
+    Form("Triton's own IR", FROM_TRITON, ".ttir .ttgir .glir", LINE + rb'"?tt\.func\b'),
+    Form("AMD assembly", f"{FROM_HIP}, or Triton's .llir", ".amdgcn", LINE + rb"\.amdgcn_target\b"),
+    Form("NVIDIA assembly (SASS)", FROM_CUDA, ".sass", LINE + rb"\.headerflags\b"),
+    Form(
+        "LLVM's machine IR",
+        "give the LLVM IR from before instruction selection",
+        ".mir",
+        rb"^(# Machine code for function |tracksRegLiveness:)",
+    ),
+    Form("assembly", FROM_EITHER, ".s .asm"),
+    *SOURCES,
+)
+
+
+def by_content(content: bytes) -> Form | None:
+    start = content[:LARGEST_SEARCHED]
+    return next((form for form in FORMS if form.mark and re.search(form.mark, start, re.S | re.M)), None)
+
+
+def by_name(path: Path) -> Form | None:
+    return next((form for form in FORMS if suffix_of(path) in form.suffixes.split()), None)
