@@ -3,11 +3,12 @@
 A try blocks, which spares its loop the trips. It may also give up, and code can rely on that: to check a
 flag, to count its tries, or because it only peeked. So when nothing else can move every try gives up, and
 until something changes tries fail at once, as tests do. The engine then tells the loops that only wait from
-those that go on.
+those that go on. A loop that counts its failures stays blocked only if no count would let it out.
 """
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
 from dataclasses import dataclass
 
@@ -16,7 +17,9 @@ from sim.barriers.moments import now
 from sim.handlers.call import Call
 from sim.handlers.landings import Landings
 from sim.handlers.running import Running
+from sim.program.retries import can_give_up
 
+STEPS_PER_FAILURE = 2000  # as long as it takes in Python, so that the step budget ends a very patient loop
 FAILURES_UNTIL_LANDING = 8  # a loop that does other work between its tests never lets the machine idle
 FAILURES_UNTIL_BLOCKING = 4096  # nor does one that counts them
 
@@ -95,6 +98,7 @@ class _Patience:
         self._gave_up_at = self._counted_at = -1  # values of the machine's `progress`
         self._failures: Counter[int] = Counter()  # by wave, since anything changed
         self._polling: set[tuple[int, int]] = set()  # the keys of `device.waits` for lanes that spin
+        self._can_give_up = functools.cache(functools.partial(can_give_up, running.program))
         running.when_idle.append(self._give_up)
 
     def fail(self, wait: Wait, may_block: bool) -> None:
@@ -106,7 +110,13 @@ class _Patience:
             while self._polling:
                 running.waits.pop(self._polling.pop(), None)
         self._failures[actor] += 1
-        if (may_block and progress != self._gave_up_at) or self._failures[actor] > FAILURES_UNTIL_BLOCKING:
+        running.machine.extra_steps += STEPS_PER_FAILURE
+        blocks = self._failures[actor] > FAILURES_UNTIL_BLOCKING
+        if progress != self._gave_up_at:
+            blocks |= may_block
+        elif blocks:
+            blocks = not self._can_give_up(wait.call.effect)
+        if blocks:
             self.blocked[wait] = None
             wait.barrier.waiters.append(wait.wake)
             wait.call.block(wait.describe, wait.lanes)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from numpy.typing import NDArray
@@ -54,8 +53,6 @@ def simulate(frontend: Frontend, launch: Launch, options: Options) -> Outcome:
         past = None if is_last else hand_over(execution.machine, flat, execution.contents, frontend.lines)
         read_undefined = bool(execution.machine.read_undefined)
         timing = None if incomplete else timing_of(execution)
-    # Runs that explain are slower. They must reach the end if the first did, and not double its wait if not.
-    options = replace(options, max_seconds=options.max_seconds / 4 if incomplete else math.inf)
     if relevance.tags or read_undefined:
         faults = faults + _track(
             lower(frontend, launch, tracking=True), options, wanted, relevance, read_undefined

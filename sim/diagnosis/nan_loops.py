@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from sim.lower.schedule import Run
 from sim.program.blocks import Effect, Site
 from sim.program.values import Value
-from sim.state.codes import Access
+from sim.state.codes import Access, Opcode
 
 EQUALITIES = ("fcmp oeq", "fcmp une")
 MOVES = ("select", "fpext", "trunc", "zext", "lshr", "shl")
@@ -37,7 +37,11 @@ def swap_stuck_on_nan(body: Sequence[object]) -> Site | None:
     runs = [step for step in body if isinstance(step, Run)]
     tests = [value for run in runs for value in run.values if value.operation in EQUALITIES]
     for step in body:
-        if isinstance(step, Effect) and step.fields.get("flags", 0) & Access.COMPARES:
+        if (
+            isinstance(step, Effect)
+            and step.opcode == Opcode.ATOMIC
+            and step.fields["flags"] & Access.COMPARES
+        ):
             copies = _copies(step.outputs[0], runs)
             if any(copies.issuperset(test.inputs) for test in tests):
                 return step.site

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-import time
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from types import TracebackType
@@ -37,14 +37,12 @@ from sim.state.codes import (
     Stop,
     Watch,
 )
-from sim.state.heap import deallocate_all
+from sim.state.heap import deallocate_all, most_history_bytes
 from sim.state.paths import make_ready
 from sim.state.structs import Group, Log, LogEntry, Machine, Region
 
 LOG_ENTRY = np.dtype([(name, np.int64) for name in LogEntry.FIELDS])
 STEPS_BETWEEN_PAUSES = 1 << 24
-STEPS_BETWEEN_CLOCK_READINGS = 1 << 20
-MOST_STATE_BYTES = 16 << 30
 
 
 @dataclass(frozen=True)
@@ -69,7 +67,6 @@ class Options:
     max_steps: int = 4_000_000_000  # between one workgroup's end and the next
     progress: Callable[[int, int], None] | None = None  # told how many workgroups have finished, of how many
     timing: Mapping[str, float] = field(default_factory=dict)  # in place of the chip's own parameters
-    max_seconds: float = 60  # of CPU time, as for `max_steps`: steps full of races take far longer
 
 
 @dataclass
@@ -93,11 +90,11 @@ class Execution:
         self.flat, self.options, self.wanted = flat, options, wanted
         self._owned: list[NDArray[Any]] = []
         self.machine = Machine(self.own(np.zeros(Machine.SIZE, np.uint8)))
-        self.running = Running(self.machine, flat.launch, flat.memory)
+        self.running = Running(self.machine, flat.launch, flat.memory, flat.program)
         self.contents = {made: made.contents.copy(order="C") for made in flat.memory.globals}
         self._steps_at_last_finish = self._finished = 0
-        self._time = self._progress = self._handler_steps = 0  # at the last pause
-        self._clock_at_finish = 0, time.thread_time()
+        self._time = self._progress = 0  # at the last pause
+        self.machine.most_allocated = sys.maxsize
         self._describe_launch()
         self._map_globals()
         self._set_schedule()
@@ -185,25 +182,29 @@ class Execution:
 
     def run(self, enough: Callable[[], bool] = lambda: False) -> bool:
         """Run to the end, a deadlock, or until `enough` says so. Returns false if it must start again."""
+        try:
+            return self._run(enough)
+        except MemoryError:
+            held = f"{self.machine.allocated >> 20:,} MiB"
+            cause = f"the history of accesses outgrew this machine's memory, at {held}. Try a smaller launch"
+            raise Unsupported(cause) from None
+
+    def _run(self, enough: Callable[[], bool]) -> bool:
         m, interval = self.machine, min(STEPS_BETWEEN_PAUSES, self.options.max_steps)
+        m.pause_at, m.most_allocated = interval, most_history_bytes()
         while True:
-            pause_at = m.pause_at if m.steps < m.pause_at else m.steps + interval
-            m.pause_at = min(pause_at, m.steps + STEPS_BETWEEN_CLOCK_READINGS)
-            stop, m.pause_at = run(m), pause_at
+            stop = run(m)
             if stop == Stop.HANDLER:
                 self._call_handler()
             elif stop == Stop.FINISHED or (stop == Stop.IDLE and not self._unblock()):
                 break
             if m.stop == Stop.RESTART:
                 return self._remember_wanted()
-            if m.steps >= m.pause_at or (
-                stop == Stop.HANDLER and m.handler_steps - self._handler_steps >= interval
-            ):
+            if m.steps + m.extra_steps >= m.pause_at:
                 if enough():
                     return True
                 self._pause()
-            elif stop == Stop.PAUSE:
-                self._read_clock()
+                m.pause_at = m.steps + m.extra_steps + interval
         if stop == Stop.IDLE:
             report_deadlock(self.running, self.flat)
         for finish in self.running.when_finished:
@@ -244,35 +245,21 @@ class Execution:
     def _pause(self) -> None:
         m = self.machine
         self.running.state(Landings).land_all()  # a loop may wait in a way that never lets the machine idle
-        spent, polled = m.steps + m.handler_steps, (m.time > self._time and m.progress == self._progress)
-        self._time, self._progress, self._handler_steps = m.time, m.progress, m.handler_steps
+        spent, polled = m.steps + m.extra_steps, (m.time > self._time and m.progress == self._progress)
+        self._time, self._progress = m.time, m.progress
         if m.finished != self._finished:
             self._finished, self._steps_at_last_finish = m.finished, spent
             resident = [Group(m.resident[index]).index for index in range(m.resident_count)]
             self.running.forget_groups({first + rank for first in resident for rank in range(m.cluster_size)})
         elif spent - self._steps_at_last_finish >= self.options.max_steps:
-            raise self._out_of("step", f"{self.options.max_steps:,} steps")
+            cause = f"the step budget ran out: no workgroup finished in {self.options.max_steps:,} steps"
+            advice = "If this loop does end, raise `max_steps` in the scenario or pass --max-steps"
+            raise Unsupported(f"{cause}. {advice}", line=self._running_line())
         elif polled or 2 * (spent - self._steps_at_last_finish) > self.options.max_steps:
             # They may be waiting for a later workgroup in a way that does not show as a spin.
             m.window = min(2 * m.window, m.capacity)
-        self._read_clock()
-        if m.allocated > MOST_STATE_BYTES:
-            raise Unsupported(f"the history of accesses passed the limit of {MOST_STATE_BYTES >> 30} GiB")
         if self.options.progress:
             self.options.progress(m.finished * m.cluster_size, m.cluster_count * m.cluster_size)
-
-    def _read_clock(self) -> None:
-        m, now, allowed = self.machine, time.thread_time(), self.options.max_seconds
-        finished, since = self._clock_at_finish
-        if m.finished != finished:
-            self._clock_at_finish = m.finished, now
-        elif now - since > allowed:
-            raise self._out_of("time", f"{allowed:g} seconds")
-
-    def _out_of(self, budget: str, spent: str) -> Unsupported:
-        cause = f"the {budget} budget ran out: no workgroup finished in {spent}"
-        advice = "If this loop does end, raise `max_steps` in the scenario or pass --max-steps"
-        return Unsupported(f"{cause}. {advice}", line=self._running_line())
 
     def _running_line(self) -> int | None:
         """The line of the first instruction with a site ahead of some unfinished wave, which is in its loop."""

@@ -81,6 +81,6 @@ def run(m: Machine) -> int:
             m.cursor += 1
         if m.work and m.moves != moves:
             m.work[wave.group.index] += m.steps - steps
-        if m.stop == Stop.NONE and m.steps >= m.pause_at:
+        if m.stop == Stop.NONE and m.steps + m.extra_steps >= m.pause_at:
             m.stop = Stop.PAUSE
     return m.stop

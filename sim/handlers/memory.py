@@ -104,7 +104,7 @@ def check(
     """Put an access through the race check, at a new time, without moving data. The offsets must be valid."""
     machine, wave = call.running.machine, call.wave
     machine.time += 1
-    machine.handler_steps += STEPS_PER_ACCESS + offsets.size * STEPS_PER_PIECE
+    machine.extra_steps += STEPS_PER_ACCESS + offsets.size * STEPS_PER_PIECE
     now = machine.access
     now.actor, now.issuer, now.owner, now.time = who.actor, wave.actor, who.lane, machine.time
     now.site, now.flags, now.scope, now.size, now.width = (

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from sim.common.findings import Finding, Kind, Place
 from sim.handlers.trace import UNWATCHED, Act, Trace
 from sim.native.primitives import ALL_64
-from sim.program.blocks import Site
+from sim.program.blocks import Program, Site
 from sim.program.launch import Launch, MemoryMap
 from sim.state.codes import GROUP_MASK, GROUP_SHIFT, SLOT_MASK, SLOT_SHIFT
 from sim.state.heap import allocate_for_clocks, deallocate
@@ -40,6 +40,7 @@ class Running:
     machine: Machine
     launch: Launch
     memory: MemoryMap
+    program: Program
     findings: dict[Any, Finding] = field(default_factory=dict)
     notes: dict[Any, Finding] = field(default_factory=dict)
     # For lanes that are blocked, by wave actor and lane mask: what they wait for, worded only if it comes to that.

@@ -38,6 +38,7 @@ from sim.state.structs import Fault, HistoryNode, Machine, Record, Region, Wave
 PLAIN_READS, WIDE_ATOMICS_32, WIDE_ATOMICS_64 = (1 << 32) - 1, (1 << 12) - 1 << 32, (1 << 6) - 1 << 44
 SATURATED = 4096  # a pair of sites that has raced this often is no longer counted access by access
 RACING_WRITES_KEPT = 8
+STEPS_PER_COMPARISON = 8  # so that the step budget also ends a loop that is slow for all its races
 RACY_LOADS_KEPT = 1 << 22
 
 
@@ -130,6 +131,7 @@ def _lanes_at(region: Region, record: Record, offset: int) -> int:
 @native
 def _unordered(wave: Wave, lane: int, before: Record, now: Record, theirs: int, plane: int) -> int:
     """Those of `theirs` whose part in `before` does not happen before `lane`."""
+    wave.machine.extra_steps += STEPS_PER_COMPARISON
     actor = ordering_actor(before, now)
     if plane < TO_PROXY:
         if is_awaited(wave, before, now):

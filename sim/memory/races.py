@@ -15,6 +15,7 @@ from sim.atomics.clocks import unknown_lanes
 from sim.atomics.locations import end_sequences
 from sim.memory.conflicts import (
     PLAIN_READS,
+    STEPS_PER_COMPARISON,
     atomic_class,
     check_cell,
     check_overlap,
@@ -70,6 +71,7 @@ def _same_lanes_same_bytes(region: Region, before: Record, now: Record) -> bool:
 def _settled(wave: Wave, region: Region, before: Record, now: Record) -> bool:
     """Whether no lane of `now` can be in any doubt about any lane of `before`."""
     m = wave.machine
+    m.extra_steps += STEPS_PER_COMPARISON
     if not conflict(m, before, now) or is_awaited(wave, before, now):
         return True
     actor, plane = ordering_actor(before, now), region.plane + TO_STRICT

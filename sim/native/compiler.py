@@ -13,7 +13,7 @@ import itertools
 import os
 import sys
 from concurrent.futures import ProcessPoolExecutor
-from types import FunctionType, ModuleType
+from types import FunctionType, ModuleType, NoneType
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -25,8 +25,32 @@ from sim.native.numba_types import COMPILED_FORMS, constructor, numba_type
 from sim.native.structs import Pointer
 
 MOST_PROCESSES = 4
-# Numba's path for an exception starts with this call. Without it the core needs nothing of Python's.
+# Numba's path for an exception starts with this call. Without it the core needs none of Numba's code.
 NEVER_RAISES = "define void @numba_gil_ensure(ptr %state) alwaysinline { unreachable }"
+# One buffer serves all threads, because Python calls the core with its lock held.
+ESCAPE = """
+@escape = global [64 x i64] zeroinitializer, align 16
+declare ptr @PyErr_NoMemory()
+declare void @_longjmp(ptr, i32) noreturn
+define void @out_of_memory(i64 %size) noreturn cold noinline {
+  call ptr @PyErr_NoMemory()
+  call void @_longjmp(ptr @escape, i32 1)
+  unreachable
+}"""
+ENTRY = """
+@escape = external global [64 x i64]
+declare i32 @_setjmp(ptr) returns_twice
+declare {result} @{symbol}({parameters})
+define {result} @{symbol}.entry({parameters}) {{
+  %jumped = call i32 @_setjmp(ptr @escape) returns_twice
+  %first = icmp eq i32 %jumped, 0
+  br i1 %first, label %call, label %escaped
+call:
+  %value = call {result} @{symbol}({parameters}) noinline
+  ret {result} %value
+escaped:
+  ret {result} zeroinitializer
+}}"""
 
 
 def _signature(function: NativeFunction) -> Any:
@@ -74,19 +98,28 @@ def _translate(function: NativeFunction, scope: dict[str, Any]) -> str:
     )
 
 
+def _entry(function: NativeFunction) -> str:
+    """LLVM IR for the function that Python calls, to which `out_of_memory` returns."""
+    parameters, result = function.signature
+    spelt = {kind: "ptr" if issubclass(kind, Pointer | NoneType) else "i64" for kind in (*parameters, result)}
+    listed = ", ".join(f"{spelt[kind]} %p{index}" for index, kind in enumerate(parameters))
+    return ENTRY.format(symbol=function.symbol, result=spelt[result], parameters=listed)
+
+
 def translate_module(name: str) -> list[str]:
     names = vars(importlib.import_module(name))
+    llvm.add_symbol("out_of_memory", 1)
     everything = {"min": min, "max": max} | names
     for value in names.values():
         if isinstance(value, NativeFunction):
             llvm.add_symbol(value.symbol, 1)  # Numba links each function, though we never run its copy
     scope = {key: _compiled_form(value) for key, value in everything.items()}
     own = [f for f in names.values() if isinstance(f, NativeFunction) and f.source.__module__ == name]
-    return [_translate(function, scope) for function in own]
+    return [text for function in own for text in (_translate(function, scope), _entry(function))]
 
 
 def main(modules: list[str]) -> None:
-    whole = llvm.parse_assembly(NEVER_RAISES)
+    whole = llvm.parse_assembly(NEVER_RAISES + ESCAPE)
     with ProcessPoolExecutor(min(MOST_PROCESSES, os.cpu_count() or 1)) as pool:
         for text in itertools.chain.from_iterable(pool.map(translate_module, modules)):
             whole.link_in(llvm.parse_assembly(text))

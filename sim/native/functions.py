@@ -34,7 +34,8 @@ class NativeFunction:
         from sim.native.core import address_of
 
         parameters, _ = self.signature
-        return ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * len(parameters))(address_of(self.symbol))
+        prototype = ctypes.PYFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * len(parameters))
+        return prototype(address_of(f"{self.symbol}.entry"))
 
     def __call__(self, *args: Any) -> Any:
         value = self._compiled(*[arg.address if isinstance(arg, Pointer) else int(arg) for arg in args])

@@ -212,6 +212,7 @@ COMPILED_FORMS: dict[Any, Any] = {
     primitives.call_pointer: _primitive(types.int64, 4, _call_pointer),
     primitives.calloc: _primitive(types.int64, 2, _libc("calloc", ADDRESS, I64, I64)),
     primitives.free: _primitive(types.none, 1, _libc("free", ir.VoidType(), ADDRESS)),
+    primitives.out_of_memory: _primitive(types.none, 1, _libc("out_of_memory", ir.VoidType(), I64)),
     min: _primitive(types.int64, 2, lambda b, x, y: b.select(b.icmp_signed("<", x, y), x, y)),
     max: _primitive(types.int64, 2, lambda b, x, y: b.select(b.icmp_signed(">", x, y), x, y)),
 }

@@ -53,3 +53,8 @@ def calloc(count: int, size: int) -> int:
 
 def free(address: int) -> None:
     raise NotImplementedError("only native functions may free")
+
+
+def out_of_memory(size: int) -> None:
+    """Abandon every native call in progress: the one that Python made raises MemoryError."""
+    raise MemoryError(size)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 import shlex
 import traceback
 from collections.abc import Callable, Mapping, Sequence
@@ -64,7 +63,6 @@ def _prepared(request: Request, settings: Settings) -> tuple[Frontend, Launch, O
         max_steps or Options.max_steps,
         settings.progress,
         settings.timing,
-        math.inf if max_steps else Options.max_seconds,
     )
     return frontend, launch, options
 

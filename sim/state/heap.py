@@ -2,14 +2,30 @@
 
 from __future__ import annotations
 
+import functools
+import os
+from pathlib import Path
+
 from sim.native.functions import native
-from sim.native.primitives import calloc, copy_bytes, free
+from sim.native.primitives import calloc, copy_bytes, free, out_of_memory
 from sim.state.structs import BLOCK_BYTES, Block, Machine
+
+CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+@functools.cache
+def most_history_bytes() -> int:
+    """Linux grants more memory than it has, and kills the process that then uses it. So stop short of that."""
+    texts = [path.read_text().strip() for path in map(Path, CONTAINER_LIMITS) if path.exists()]
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min([physical, *(int(text) for text in texts if text.isdigit())]) * 3 // 4
 
 
 @native
 def _allocate(m: Machine, head: Block, size: int) -> int:
-    block = Block(calloc(1, BLOCK_BYTES + size))
+    block = Block(calloc(1, BLOCK_BYTES + size) if m.allocated + size <= m.most_allocated else 0)
+    if not block:
+        out_of_memory(size)
     block.size, block.previous, block.next = size, head, head.next
     if head.next:
         head.next.previous = block

@@ -307,7 +307,7 @@ class Machine(Struct):
     quiet_rounds: int
     round_activity: int
     steps: int
-    handler_steps: int  # what accesses by instructions in Python add to the step budget
+    extra_steps: int  # what accesses from Python and slow race checks add to the step budget
     turn_ends: int
     pause_at: int
     moves: int  # turns in which a wave did more than repeat itself
@@ -366,6 +366,7 @@ class Machine(Struct):
 
     # The heap.
     allocated: int
+    most_allocated: int
     blocks: Annotated[Block, Inline()]
     clock_blocks: Annotated[Block, Inline()]  # those that the clock collector scans
 

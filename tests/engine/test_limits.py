@@ -1,7 +1,5 @@
 """Input that passes a limit is refused at once, with the limit and the place."""
 
-import itertools
-
 import numpy as np
 import pytest
 
@@ -63,22 +61,23 @@ def test_calls_that_double_at_each_level_are_refused(monkeypatch):
         run(ptx + ".entry k(.param .u64 x) {call f0; ret;}", "sm_90")
 
 
-@pytest.fixture
-def fast_clock(monkeypatch):
-    """Each reading is 25 seconds after the last."""
-    monkeypatch.setattr(execution.time, "thread_time", itertools.count(step=25).__next__)
-    monkeypatch.setattr(execution, "STEPS_BETWEEN_CLOCK_READINGS", 1)
-
-
-def test_a_slow_endless_loop_runs_out_of_time_and_keeps_its_findings(fast_clock):
-    result = run(llvm(RACING_LOOP.format(end=1)))
+def test_an_endless_loop_runs_out_of_steps_and_keeps_its_findings():
+    result = run(llvm(RACING_LOOP.format(end=1)), max_steps=10**6)
     assert result.status == "incomplete"
-    assert "no workgroup finished in 60 seconds" in result.message
+    assert "no workgroup finished in 1,000,000 steps" in result.message
     assert "--max-steps" in result.message
     assert [finding.kind for finding in result.findings] == ["data-race"]
 
 
-def test_a_step_budget_lifts_the_time_limit(fast_clock):
+def test_a_larger_budget_lets_a_long_loop_end():
     finite = llvm(RACING_LOOP.format(end=10_000))
-    assert run(finite).status == "incomplete"
+    assert run(finite, max_steps=10**5).status == "incomplete"
     assert run(finite, max_steps=10**9).status == "findings"
+
+
+@pytest.mark.parametrize("kibibytes", [0, 16, 32])
+def test_history_that_outgrows_memory_ends_the_run_as_incomplete(monkeypatch, kibibytes):
+    monkeypatch.setattr(execution, "most_history_bytes", lambda: kibibytes << 10)
+    result = run(llvm(RACING_LOOP.format(end=10_000)))
+    assert result.status == "incomplete"
+    assert "outgrew this machine's memory" in result.message

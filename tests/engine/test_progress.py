@@ -145,3 +145,16 @@ def test_a_loop_with_no_way_out_is_incomplete(body):
     result = run(f"br label %again\nagain:\n{body}\nbr label %again\nnever:", block=128)
     assert result.status == "incomplete"
     assert "cannot end" in result.message
+
+
+def test_a_lock_that_is_never_released_keeps_the_race_beside_it():
+    ptx = """.version 8.0
+    .target sm_80
+    .entry k(.param .u64 words) {
+      .reg .b64 %lock; .reg .b32 %hint, %was; .reg .pred %held;
+      ld.param.u64 %lock, [words];
+      ld.global.u32 %hint, [%lock + 4]; add.u32 %hint, %hint, 1; st.global.u32 [%lock + 4], %hint;
+      again: atom.global.cas.b32 %was, [%lock], 0, 1; setp.ne.u32 %held, %was, 0; @%held bra again;
+    }"""
+    result = sim.run(ptx, {"words": np.zeros(2, np.int32)}, grid=2, block=1)
+    assert {finding.kind for finding in result.findings} == {"data-race", "deadlock"}

@@ -60,20 +60,22 @@ def test_a_hang_says_what_is_missing(how):
     assert "phase 0 (parity 0) of the mbarrier at bar + 0: 1 of 2 arrivals and 16 bytes" in finding.message
 
 
-def test_a_try_gives_up_so_a_bounded_loop_ends():
-    loop = (
-        "mov.u32 %a, 0; more: mbarrier.try_wait.parity.shared.b64 %p, [bar], 0; add.u32 %a, %a, 1; "
-        "setp.lt.and.u32 %q, %a, 50, !%p; @%q bra more; st.global.u32 [%out_mine], %a;"
+def counted_loop(how, goes_on):
+    return (
+        f"{init(1)} mov.u32 %a, 0; more: mbarrier.{how}.parity.shared.b64 %p, [bar], 0; add.u32 %a, %a, 1; "
+        f"{goes_on} bra more; st.global.u32 [%out_mine], %a;"
     )
-    assert output(init(1) + loop)[0] == 50
 
 
-def test_a_loop_that_counts_its_tests_for_ever_is_a_deadlock():
-    loop = (
-        "mov.u32 %a, 0; more: mbarrier.test_wait.parity.shared.b64 %p, [bar], 0; add.u32 %a, %a, 1; "
-        "setp.ne.and.u32 %q, %a, 0, !%p; @%q bra more;"
-    )
-    assert kinds(run(init(1) + loop).findings) == ["deadlock"]
+@pytest.mark.parametrize("how", ["try_wait", "test_wait"])
+@pytest.mark.parametrize("tries", [50, 6000])
+def test_a_bounded_loop_ends(how, tries):
+    assert output(counted_loop(how, f"setp.lt.and.u32 %q, %a, {tries}, !%p; @%q"))[0] == tries
+
+
+@pytest.mark.parametrize("goes_on", ["@!%p", "setp.gt.u32 %q, %a, 1000000000; @%q trap; @!%p"])
+def test_a_loop_that_counts_its_tests_and_never_goes_on_is_a_deadlock(goes_on):
+    assert kinds(run(counted_loop("test_wait", goes_on)).findings) == ["deadlock"]
 
 
 @pytest.mark.parametrize(
