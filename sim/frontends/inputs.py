@@ -7,8 +7,9 @@ from pathlib import Path
 
 from sim.frontends.frontend import Frontend
 from sim.frontends.llvm import LlvmFrontend
+from sim.readers import foreign
 from sim.readers.llvm.bitcode import disassemble, is_bitcode
-from sim.readers.llvm.parser import parse
+from sim.readers.llvm.parser import looks_like_llvm, parse
 from sim.readers.mlir import kernels as mlir
 from sim.readers.ptx import parser as ptx
 from sim.readers.source import decode, read_bytes, suffix_of
@@ -47,7 +48,14 @@ READERS: dict[str, Callable[[bytes, Path], Frontend]] = {
 COMPILER_SUFFIXES = (*READERS, ".bc")
 
 
+def _looks_like_input(content: bytes) -> bool:
+    return any(
+        test(content) for test in (is_bitcode, looks_like_llvm, ptx.looks_like_ptx, mlir.looks_like_mlir)
+    )
+
+
 def open_input(path: Path, content: bytes | None = None) -> Frontend:
     """Read the file, or `content` as if it were that file."""
-    suffix = suffix_of(path)
-    return READERS.get(suffix, _by_content)(read_bytes(path) if content is None else content, path)
+    content = read_bytes(path) if content is None else content
+    with foreign.named(content, path, _looks_like_input):
+        return READERS.get(suffix_of(path), _by_content)(content, path)

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from sim.common.errors import InputError, SimrunError
 from sim.readers.source import suffix_of
 
 FROM_CUDA = "give the PTX from `nvcc -ptx -lineinfo`"
@@ -40,7 +43,7 @@ SOURCES = (
     Form("Python source", "check a Triton kernel with `sim.triton.launch`, or give its .llir file", ".py"),
     Form("a shader's source", RECOMPILE, ".comp .glsl .hlsl .metal .slang .wgsl"),
 )
-FORMS = (  # the first that fits
+CERTAIN = (  # no input that simrun reads has one of these marks; the first that fits is taken
     Form("NVIDIA machine code (a cubin)", f"{FROM_CUDA}, or Triton's .ptx", ".cubin", ELF + rb"\xbe\0"),
     Form(
         "AMD machine code (a code object)", f"{FROM_HIP}, or Triton's .llir", ".hsaco .co", ELF + rb"\xe0\0"
@@ -55,10 +58,22 @@ FORMS = (  # the first that fits
         rb"\A(\x7fELF|!<arch>\n|MZ.\0)",
     ),
     Form("a compiled IREE module", FROM_IREE, ".vmfb", rb"\APK\x03\x04.{26}module\.fb|\A.{8}IREE.{0,16}\0"),
-    Form("SPIR-V", RECOMPILE, ".spv .spvasm", rb"\A(\x03\x02\x23\x07|\x07\x23\x02\x03)|^\s?; SPIR-V$"),
-    Form("MLIR bytecode", "give the text that `mlir-opt` prints for it", ".mlirbc", rb"\AML\xefR"),
-    Form("NumPy data", "name it in an argument's `init`", ".npy .npz", rb"\A\x93NUMPY"),
+    Form("SPIR-V", RECOMPILE, ".spv .spvasm", rb"\A(\x03\x02\x23\x07|\x07\x23\x02\x03)|\A; SPIR-V\s"),
+    Form(
+        "NumPy data",
+        "name it in an argument's `init`",
+        ".npy .npz",
+        rb"\A(\x93NUMPY|PK\x03\x04.{26}[ -~]+\.npy)",
+    ),
+    Form(
+        "an archive or a compressed file",
+        "unpack it, or compress it with gzip",
+        ".zip .tar .tgz .bz2 .xz .zst .7z",
+        rb"\A(PK\x03\x04|BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|.{257}ustar[\0 ])",
+    ),
     Form("Triton's own IR", FROM_TRITON, ".ttir .ttgir .glir", LINE + rb'"?tt\.func\b'),
+)
+LIKELY = (
     Form("AMD assembly", f"{FROM_HIP}, or Triton's .llir", ".amdgcn", LINE + rb"\.amdgcn_target\b"),
     Form("NVIDIA assembly (SASS)", FROM_CUDA, ".sass", LINE + rb"\.headerflags\b"),
     Form(
@@ -72,10 +87,24 @@ FORMS = (  # the first that fits
 )
 
 
-def by_content(content: bytes) -> Form | None:
-    start = content[:LARGEST_SEARCHED]
-    return next((form for form in FORMS if form.mark and re.search(form.mark, start, re.S | re.M)), None)
-
-
 def by_name(path: Path) -> Form | None:
-    return next((form for form in FORMS if suffix_of(path) in form.suffixes.split()), None)
+    return next((form for form in (*CERTAIN, *LIKELY) if suffix_of(path) in form.suffixes.split()), None)
+
+
+def _by_mark(content: bytes, forms: tuple[Form, ...]) -> Form | None:
+    start = content[:LARGEST_SEARCHED]
+    return next((form for form in forms if form.mark and re.search(form.mark, start, re.S | re.M)), None)
+
+
+@contextmanager
+def named(content: bytes, path: Path, looks_right: Callable[[bytes], bool]) -> Iterator[None]:
+    """If the block cannot read the file, says what it is. A name alone refuses nothing: clang puts PTX in `.s`."""
+    try:
+        yield
+    except SimrunError:
+        form = _by_mark(content, CERTAIN)
+        if not form and not looks_right(content):
+            form = _by_mark(content, LIKELY) or by_name(path)
+        if form:
+            raise InputError(str(form), path) from None
+        raise

@@ -36,7 +36,11 @@ def decode(content: bytes, path: Path) -> str:
     """UTF-8, or UTF-16 with the byte-order mark that a Windows redirect gives it. Lines end in `\\n`."""
     encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     try:
-        return io.TextIOWrapper(io.BytesIO(content), encoding).read()
+        text = io.TextIOWrapper(io.BytesIO(content), encoding).read()
     except UnicodeDecodeError as error:
+        if b"\0" in content.rstrip(b"\0\r\n") and encoding != "utf-16":
+            raise InputError("this is a binary file, not text", path) from None
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError("this is not UTF-8 or UTF-16 text; save it as UTF-8", path, line) from None
+    string, _, rest = text.partition("\0")  # NVRTC counts the end of its C string in the size of the PTX
+    return text if rest.strip("\0\n") else string

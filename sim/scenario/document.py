@@ -13,8 +13,10 @@ from pathlib import Path
 import yaml
 
 from sim.common.errors import InputError
-from sim.readers.source import decode, read_bytes
+from sim.readers import foreign
+from sim.readers.source import decode, read_bytes, suffix_of
 from sim.scenario.arithmetic import evaluate
+from sim.scenario.sniffing import SCENARIO_SUFFIXES, is_scenario
 
 SPECIAL_NUMBERS = {".inf": "inf", "+.inf": "inf", "-.inf": "-inf", ".nan": "nan", "true": "1", "false": "0"}
 LARGEST_SCENARIO = 16 << 20
@@ -181,7 +183,15 @@ def _check_size(text: str, path: Path) -> None:
 
 
 def read_document(path: Path) -> Entry:
-    text = decode(read_bytes(path, LARGEST_SCENARIO), path)
+    content = read_bytes(path, LARGEST_SCENARIO)
+    with foreign.named(content, path, lambda _: suffix_of(path) in SCENARIO_SUFFIXES or is_scenario(path)):
+        root = _composed(decode(content, path), path)
+        if not root.is_mapping and not root.is_empty:  # source code can be valid YAML
+            raise root.error("a scenario must be a mapping of keys to values")
+    return root
+
+
+def _composed(text: str, path: Path) -> Entry:
     try:
         _check_size(text, path)
         node = yaml.compose(text, LOADER)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
+from sim.readers.llvm.dumps import dumped_lines
 from sim.readers.llvm.instructions import HOST_ONLY, InstructionParser
 from sim.readers.llvm.metadata import unquote
 from sim.readers.llvm.model import Function, Instruction, Local, Module, Parameter, Variable
@@ -23,6 +24,10 @@ STRING_ATTRIBUTE = re.compile(r'"([^"]+)"(?:\s*=\s*"([^"]*)")?')
 TERMINATORS = frozenset({"br", "switch", "ret", "unreachable"}) | HOST_ONLY - {"landingpad", "va_arg"}
 
 
+def looks_like_llvm(content: bytes) -> bool:
+    return bool(re.search(rb"^(define |target triple )", content, re.MULTILINE))
+
+
 def parse(text: str, path: Path) -> Module:
     return _ModuleParser(text, path).parse()
 
@@ -33,7 +38,7 @@ class _ModuleParser(InstructionParser):
         self.groups: dict[str, dict[str, str]] = {}
         self.alias_references: dict[str, tuple[int, set[str]]] = {}  # with their lines
         code = []
-        for number, line in enumerate(self.module.lines, 1):
+        for number, line in dumped_lines(self.module.lines, path):
             if match := METADATA_LINE.match(line):
                 self.module.metadata.nodes[match[1]] = match[2]
             elif match := ATTRIBUTES_LINE.match(line):

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from sim.common.errors import Unsupported
 from sim.common.locations import SourceLine
+from sim.readers.ptx.dumps import dumped_module
 from sim.readers.ptx.mangling import function_name
 from sim.readers.ptx.model import Body, Declaration, Function, Module
 from sim.readers.ptx.operands import without_comments
@@ -19,7 +20,7 @@ from sim.readers.tokens import END
 FILE = re.compile(r'^[ \t]*\.file\s+(\d{1,9})\s+"([^"\n]*)"(?:[ \t]+"([^"\n]*)")?[^\n]*', re.MULTILINE)
 SECTION = re.compile(r"\.section\s+(\S+)\s*\{([^{}]*)\}")
 STRING = re.compile(r"([\w$]+):((?:\s*\.b8[ \t\d,]+)+)")
-HEADER = re.compile(rb"(?:\s|//[^\n]*\n|/\*(?s:.*?)\*/)*+\.version\s")
+HEADER = re.compile(rb"(?:\s|//[^\n]*\n|/\*(?s:.*?)\*/)*+(?:\.version\s|Fatbin \w+ code:|member .+:)")
 LINKAGES = (".visible", ".weak", ".common", ".extern")
 BRACE = re.compile(r'[{}]|"[^"\n]*"')
 Read = TypeVar("Read")
@@ -105,7 +106,8 @@ def _within_depth(reader: StatementReader, read: Callable[[], Read]) -> Read:
 
 class _FileReader(StatementReader):
     def __init__(self, text: str, path: Path) -> None:
-        self.module, self.tables = Module(path, text.split("\n")), _DebugTables(without_comments(text))
+        self.module = Module(path, text.split("\n"))
+        self.tables = _DebugTables(without_comments(dumped_module(text, path)))
         self.aliases: dict[str, str] = {}
         outline, bodies = _split_bodies(self.tables.rest)
         self.bodies = {str(number): body for number, body in enumerate(bodies)}
