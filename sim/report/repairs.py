@@ -36,7 +36,7 @@ class Need(StrEnum):
     NEEDED = "needed"
     UNNEEDED = "not-needed"
     NEVER_RAN = "never-ran"
-    UNTRIED = "not-tried"  # it could not be taken out alone, or time ran out
+    UNTRIED = "not-tried"  # it could not be taken out alone, or the budget ran out
 
 
 @dataclass(frozen=True)

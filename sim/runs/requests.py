@@ -149,9 +149,9 @@ def _with_repairs(request: Request, settings: Settings) -> Result:
     if request.later:
         return replace(result, remarks=[*result.remarks, "fixes and audits are only for a single launch"])
     request = replace(request, ir_content=settings.files.get(request.ir, request.ir_content))
-    # Trials start from the schedule that showed a finding, and explore as many others as the run did.
+    # Trials start from the schedule that showed a finding, and choose the others themselves.
     number = next((f.schedule for f in result.findings if f.schedule), settings.schedule_number)
-    plain = replace(settings, fix=False, audit=False, witness=False, progress=None, files={})
+    plain = replace(settings, fix=False, audit=False, explore=0, witness=False, progress=None, files={})
     mended = replace(request, expectations=replace(request.expectations, findings=()))
     subject = Subject(
         lambda content: _prepared(
@@ -162,6 +162,9 @@ def _with_repairs(request: Request, settings: Settings) -> Result:
             replace(plain, schedule=options.schedule, schedule_number=0, progress=options.progress),
         ),
         bool(request.expectations.outputs),
+        number,
+        range(settings.schedule_number, settings.schedule_number + settings.explore),
+        settings.seed,
     )
     return replace(
         result,

@@ -128,10 +128,11 @@ def test_the_fix_is_what_the_example_lacks(name, edits):
 
 def test_an_early_arrival_moves_after_the_read_in_the_source():
     (result,) = sim.run_scenario(ROOT / "scenarios/mbarrier-pipeline.yaml", variant="early-release", fix=True)
-    (edit,) = result.fix.edits
+    fence, move = result.fix.edits  # as in the scenario's clean variant
     read = result.findings[0].sites[0]
-    assert edit.what.startswith("move the arrival")
-    assert (edit.side, edit.source.line) == ("after", read.line)
+    assert fence.what == "add a proxy fence"
+    assert move.what.startswith("move the arrival")
+    assert (move.side, move.source.line) == ("after", read.line)
 
 
 def scenario(folder, outputs):
@@ -167,11 +168,11 @@ def test_another_finding_keeps_a_fix_from_being_verified():
     assert not fix.verified
 
 
-def test_the_search_says_when_its_time_ran_out(monkeypatch):
-    monkeypatch.setattr(trials, "SECONDS", -1)
+def test_the_search_says_when_its_budget_ran_out(monkeypatch):
+    monkeypatch.setattr(trials, "MOST_PATCHES", 0)
     fix = run(amd_reverse(), "gfx942", fix=True).fix
     assert not fix.verified
-    assert "time" in fix.message
+    assert "budget ran out" in fix.message
 
 
 def test_a_clean_run_has_no_fix():

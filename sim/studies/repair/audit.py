@@ -2,64 +2,48 @@
 
 from __future__ import annotations
 
-import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from sim.engine.execution import Execution
-from sim.lower.flat import FlatProgram, lower
-from sim.program.blocks import Fact, Site
 from sim.report.repairs import Audit, Audited, Need
 from sim.report.result import Result, Status
 from sim.state.codes import Opcode
+from sim.studies.repair.attendance import Attendance
 from sim.studies.repair.patches import Change, Patch
 from sim.studies.repair.places import source_of
-from sim.studies.repair.routes import logged, sited_events
-from sim.studies.repair.trials import Bench, OutOfTime, Subject, Trial
+from sim.studies.repair.trials import Bench, OutOfBudget, Subject, Trial
 
-CORE_KINDS = {Opcode.BARRIER: "barrier", Opcode.SYNC_LANES: "warp sync", Opcode.FENCE: "fence"}
-HOSTED_KINDS = {  # by name; the first that matches
-    r"mbarrier.*wait": "wait",
-    r"fence|membar": "fence",
-    r"mbarrier|barrier\.(init|join|leave|state)|griddep": None,
-    r"bar\.warp": "warp sync",
-    r"bar(rier|\b)": "barrier",
-    r"wait": "wait",
-}
-RANKS = (
-    "barrier",
-    "warp sync",
-    "wait",
-    "fence",
-)  # a group of instructions is named for its first in this order
+RANKS = ("barrier", "warp sync", "wait", "fence")  # a group of instructions is named for its first in this
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Sync:
     """One instruction, or a barrier with the fences round it."""
 
     kind: str
-    sites: tuple[Site, ...]
+    parts: tuple[Attendance, ...]
     removal: Patch | None
 
     @property
     def lines(self) -> list[int]:
-        return sorted({site.location.ir_line for site in self.sites})
+        return sorted({part.site.location.ir_line for part in self.parts})
 
 
 def audit(subject: Subject, result: Result) -> Audit:
     if result.status != Status.CLEAN:
         return Audit(message="only a clean run can be audited")
     bench = Bench(subject, result)
-    flat = lower(bench.frontend, bench.launch)
-    syncs, ran = _syncs(bench, flat.sites + flat.program.skipped), _sites_that_ran(bench, flat)
+    syncs = _syncs(bench, bench.attendances(bench.original))
     entries = {sync: _entry(sync, Need.UNTRIED) for sync in syncs}
-    entries |= {s: _entry(s, Need.NEVER_RAN) for s in syncs if not any(site.index in ran for site in s.sites)}
     together: Trial | None = None
-    with suppress(OutOfTime):
+    with suppress(OutOfBudget):
+        for number in bench.schedules:
+            if bench.unpatched(number).result.status != Status.CLEAN:
+                return Audit(
+                    message=f"only a clean run can be audited, and `--schedule {number}` is not clean"
+                )
+        entries |= {sync: _entry(sync, Need.NEVER_RAN) for sync in _never_run(bench, syncs)}
         for sync, entry in entries.items():
             if entry.need == Need.UNTRIED and sync.removal:
                 need, trial = _need(bench, sync.removal)
@@ -81,49 +65,58 @@ def _saved(bench: Bench, trial: Trial) -> int | None:
     return added and -added
 
 
+def _never_run(bench: Bench, syncs: list[_Sync]) -> list[_Sync]:
+    """A look-back's path for a neighbour that is late runs only in some schedules."""
+    idle = [sync for sync in syncs if not any(part.visits for part in sync.parts)]
+    for number in bench.schedules[1:]:
+        if idle:
+            found = bench.attendances(bench.unpatched(number))
+            ran = {each.site.location.ir_line for each in found if each.visits}
+            idle = [sync for sync in idle if ran.isdisjoint(sync.lines)]
+    return idle
+
+
 def _need(bench: Bench, removal: Patch) -> tuple[Need, Trial | None]:
     """With the run that did without, if there is one."""
-    trial = bench.run(removal)
+    trial = bench.run(removal, bench.schedules[0])
     if trial.result.status == Status.ERROR:
         return Need.UNTRIED, None
-    same = _is_as_good(trial, bench.original) and _is_as_good(
-        bench.run(removal, reverse=True), bench.original_in_reverse
-    )
+    others = (bench.run(removal, number) for number in bench.schedules[1:])
+    same = _is_as_good(bench, trial) and all(_is_as_good(bench, other) for other in others)
     return (Need.UNNEEDED, trial) if same else (Need.NEEDED, None)
 
 
-def _is_as_good(trial: Trial, original: Trial) -> bool:
+def _is_as_good(bench: Bench, trial: Trial) -> bool:
     """A new note counts, and so does a new finding that a suppression happens to cover."""
+    originals = [bench.unpatched(number) for number in bench.schedules]
+    original = bench.unpatched(trial.schedule)
+
+    def is_kept(name: str) -> bool:
+        made = original.result.buffers[name].tobytes()
+        # Where waves lose their turn at barriers, one barrier fewer deals out tickets differently.
+        varies = any(other.result.buffers[name].tobytes() != made for other in originals)
+        return made == trial.result.buffers[name].tobytes() or (varies and bench.preempts(trial))
+
     return (
         trial.result.status == Status.CLEAN
-        and trial.tolerated <= original.tolerated
+        and trial.tolerated <= set().union(*(each.tolerated for each in originals))
         and len(trial.result.unmet) <= len(original.result.unmet)
-        and all(
-            made.tobytes() == trial.result.buffers[name].tobytes()
-            for name, made in original.result.buffers.items()
-        )
+        and all(map(is_kept, original.result.buffers))
     )
 
 
 def _entry(sync: _Sync, need: Need) -> Audited:
-    return Audited(sync.kind, tuple(sync.lines), source_of(sync.sites[0]), need)
+    return Audited(sync.kind, tuple(sync.lines), source_of(sync.parts[0].site), need)
 
 
-def _kind(site: Site, text: str) -> str | None:
-    if site.opcode != Opcode.HANDLER or Fact.AWAITED_BY in site.facts:
-        return CORE_KINDS.get(site.opcode)
-    name = text if "asm" in site.name else site.name
-    return next((kind for pattern, kind in HOSTED_KINDS.items() if re.search(pattern, name)), None)
-
-
-def _syncs(bench: Bench, sites: list[Site]) -> list[_Sync]:
-    by_line: dict[int, list[Site]] = {}
-    for site in sites:
-        if site.location.ir_line and site.opcode not in (Opcode.BRANCH, Opcode.SPIN, Opcode.EXIT):
-            by_line.setdefault(site.location.ir_line, []).append(site)
+def _syncs(bench: Bench, attendances: list[Attendance]) -> list[_Sync]:
+    by_line: dict[int, list[Attendance]] = {}
+    for each in attendances:
+        if each.site.location.ir_line and each.site.opcode not in (Opcode.BRANCH, Opcode.SPIN, Opcode.EXIT):
+            by_line.setdefault(each.site.location.ir_line, []).append(each)
     syncs: list[_Sync] = []
     for line, own in sorted(by_line.items()):
-        kinds = [_kind(site, bench.language.text(line)) for site in own]
+        kinds = [each.kind for each in own]
         if None in kinds:  # it does something else too
             continue
         left = bench.language.without(line)
@@ -134,7 +127,7 @@ def _syncs(bench: Bench, sites: list[Site]) -> list[_Sync]:
         if syncs and _belong_together(bench, syncs[-1], sync):
             last = syncs.pop()
             removal = last.removal and removal and last.removal + removal
-            sync = _Sync(min(last.kind, sync.kind, key=RANKS.index), last.sites + sync.sites, removal)
+            sync = _Sync(min(last.kind, sync.kind, key=RANKS.index), last.parts + sync.parts, removal)
         syncs.append(sync)
     return syncs
 
@@ -151,17 +144,3 @@ def _belong_together(bench: Bench, first: _Sync, second: _Sync) -> bool:
         ("barrier", "fence"): "acquire" in after,
     }
     return joints.get((first.kind, second.kind), False)
-
-
-def _sites_that_ran(bench: Bench, flat: FlatProgram) -> set[int]:
-    ran: set[int] = set()
-
-    def take_log(execution: Execution) -> bool:
-        ran.update(np.unique(sited_events(execution)["site"]).tolist())
-        execution.machine.log.count = 0
-        execution.running.acts.clear()
-        return False
-
-    with logged(flat, bench.options, range(math.prod(bench.launch.grid)), 1 << 62, take_log) as execution:
-        take_log(execution)
-    return ran

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sim.common.locations import SourceLine, own_frame
 from sim.program.blocks import Site
@@ -30,6 +32,8 @@ class Places:
         self._is_probe = np.array([site.name == PROBE for site in routes.sites])
         self._meets = np.array([meets_others(site) for site in routes.sites])
         self._separated = np.sum([race.ends[0].passed != race.ends[1].passed for race in routes.races], 0)
+        depths = routes.dataflow.divergence()
+        self._depths = np.array([depths[site] for site in routes.sites])
         self._meeting_lines = {self.line_of(site) for site in routes.sites if meets_others(site)}
 
     def line_of(self, site: Site) -> int:
@@ -37,6 +41,10 @@ class Places:
 
     def _lines(self, indices: Iterable[int]) -> Iterator[int]:
         return (self.line_of(self._routes.sites[index]) for index in indices)
+
+    def _outermost(self, among: NDArray[Any]) -> NDArray[Any]:
+        """By site, whether it is in no more branches on the thread than it must be. Other inputs may split them."""
+        return np.asarray(self._depths <= self._depths[among].min(initial=self._depths.max()))
 
     def between(self, early: Access, late: Access, scope: Scope, most: int) -> list[int]:
         """Where the threads of `scope` could meet after one access and before the other, the likeliest first.
@@ -48,6 +56,7 @@ class Places:
         runs, together = late.route.counts(), late.route.is_whole
         for route in (*early.group, *late.group) if scope > Scope.WAVE else ():
             together = together & route.is_whole & (route.counts() == runs)
+        fits &= self._outermost(fits & together) | ~together
         back = late.route.sites[: late.at][::-1]
         meetings_since = np.cumsum(self._meets[back])
         best: dict[tuple[int, ...], int] = {}
@@ -91,7 +100,7 @@ class Places:
             fits = fits & other.is_whole & (other.counts() == route.counts())
         sites = (route.sites[access.at + 1 :] if ahead else route.sites[: access.at][::-1])[:HORIZON]
         stretch = sites[np.cumsum(self._meets[sites]) == 0]
-        lines = list(self._lines(stretch[fits[stretch]]))
+        lines = list(self._lines(stretch[(fits & self._outermost(stretch[fits[stretch]]))[stretch]]))
         return distinct([*lines[-1:], *lines[:1]], 2)
 
     def last_effect_before(self, probe: Site) -> int | None:

@@ -149,10 +149,9 @@ class Proposals:
                 ("wait", Order.ACQUIRE, waits[:1], behind[:3]),
             ):
                 for line, goal in itertools.product(lines, goals):
-                    if text := self.language.movable(line, goal):
-                        move = Change(
-                            f"move the {noun} at IR line {line} to here", goal, (text,), removed=(line,)
-                        )
+                    if goal != line and (text := self.language.movable(line, goal)):
+                        what, is_last = f"move the {noun} at IR line {line} to here", order == Order.RELEASE
+                        move = Change(what, goal, (text,), removed=(line,), comes_last=is_last)
                         fence = self._add(
                             remedies.fence(self.target, self.words, order, self.race.scope), goal
                         )

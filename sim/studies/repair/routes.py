@@ -34,6 +34,7 @@ from sim.program.blocks import Effect, Site
 from sim.program.launch import Launch
 from sim.program.values import Value
 from sim.state.codes import GROUP_SHIFT, Hazard, Opcode, Scope, Watch
+from sim.studies.repair.dataflow import Dataflow
 
 PROBE = "probe"
 PRECEDING_LINE = "preceding_line"  # a fact of the probe before a branch
@@ -91,6 +92,7 @@ class Route:
     sites: NDArray[Any]
     lanes: NDArray[Any]
     times: NDArray[Any]
+    addresses: NDArray[Any]  # of the lowest lane
     site_count: int
 
     def counts(self, which: Any = slice(None)) -> NDArray[Any]:
@@ -104,6 +106,14 @@ class Route:
     def is_whole(self) -> NDArray[Any]:
         """By site, whether all lanes always come together."""
         return np.asarray(self.counts(self.lanes != self.lanes[0]) == 0)
+
+    def rewrites(self, load: Site, store: Site) -> NDArray[Any]:
+        """For each run of the store that the log can compare with the load before it, whether it goes there."""
+        loads, stores = (np.flatnonzero(self.sites == site.index) for site in (load, store))
+        stores = stores[stores > loads[0]] if loads.size else loads
+        loads = loads[np.searchsorted(loads, stores) - 1]
+        lowest = self.lanes & -self.lanes
+        return np.compress(lowest[loads] == lowest[stores], self.addresses[loads] == self.addresses[stores])
 
 
 @dataclass
@@ -132,10 +142,23 @@ class Race:
     scope: Scope
     missing: str | None
 
+    def update(self, dataflow: Dataflow) -> tuple[Site, Site] | None:
+        """Its load and its store, if they are the halves of something like `bins[k] += 1`."""
+        for load, store in (self.ends, self.ends[::-1]):
+            halves = load.site, store.site
+            if (
+                (load.site.opcode, store.site.opcode) == (Opcode.LOAD, Opcode.STORE)
+                and all(route.rewrites(*halves).all() for route in store.group)
+                and dataflow.feeds(*halves)
+            ):
+                return halves
+        return None
+
 
 @dataclass
 class Routes:
     sites: list[Site]
+    dataflow: Dataflow
     races: list[Race]
     unheard: list[
         tuple[Site, int]
@@ -188,12 +211,17 @@ def trace(frontend: Frontend, launch: Launch, options: Options, findings: Sequen
                 second = _access(routes, pair.second.site, pair.second.thread, fault.time)
                 if first and second:
                     races.append(Race((first, second), pair.scope, missing[lines]))
-    return Routes(flat.sites, races, [(flat.sites[index], parity) for index, parity in unheard])
+    return Routes(
+        flat.sites, Dataflow(flat.program), races, [(flat.sites[index], parity) for index, parity in unheard]
+    )
 
 
 def _routes(events: NDArray[Any], site_count: int) -> dict[int, Route]:
     by_wave = {wave: events[events["actor"] == wave] for wave in np.unique(events["actor"]).tolist()}
-    return {wave: Route(own["site"], own["lanes"], own["time"], site_count) for wave, own in by_wave.items()}
+    return {
+        wave: Route(own["site"], own["lanes"], own["time"], own["target"], site_count)
+        for wave, own in by_wave.items()
+    }
 
 
 def _unheard(events: NDArray[Any], acts: Mapping[int, Sequence[Act]]) -> list[tuple[int, int]]:

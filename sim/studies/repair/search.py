@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 from sim.common.findings import Kind, counted
 from sim.common.locations import SourceLine
 from sim.report.repairs import Edit, Fix
 from sim.report.result import Result
+from sim.studies.repair.criteria import Criteria, Verdict
 from sim.studies.repair.patches import Change, Patch
 from sim.studies.repair.places import Places, source_of
 from sim.studies.repair.proposals import Proposals
 from sim.studies.repair.routes import PRECEDING_LINE, trace
-from sim.studies.repair.trials import Bench, OutOfTime, Subject, Trial
+from sim.studies.repair.trials import Bench, OutOfBudget, Subject, Trial
 
 MOST_ROUNDS = 24
 MOST_RACES_A_ROUND = 2
 PATIENCE = 3  # how many more patches are tried after one that helps, in case one of them does it all
+IN_A_BRANCH = "its barrier is in a branch on the thread, which another launch may split"
 
 
 def find_fix(subject: Subject, result: Result) -> Fix | None:
@@ -27,15 +28,10 @@ def find_fix(subject: Subject, result: Result) -> Fix | None:
     return _Search(Bench(subject, result)).fix()
 
 
-def _races(trial: Trial) -> dict[frozenset[int], str | None]:
-    faults = trial.faults(trial.result.findings)
-    return {lines: missing for (kind, lines), missing in faults.items() if kind == Kind.DATA_RACE}
-
-
 class _Search:
     def __init__(self, bench: Bench) -> None:
-        self.bench, self.best = bench, bench.original
-        self.known = set(self.best.faults(self.best.result.findings))
+        self.bench, self.best, self.criteria = bench, bench.original, Criteria(bench)
+        self.cure: Verdict | None = None
         self.sources: dict[int, SourceLine | None] = {}  # by IR line
         self.preceding: dict[int, int] = {}  # for a branch, the IR line of the effect before it
         self.tried: set[frozenset[Change]] = set()
@@ -44,40 +40,28 @@ class _Search:
         ending = ""
         try:
             for _ in range(MOST_ROUNDS):
-                if not _races(self.best) or not (better := self._improved()):
+                if self.cure or not (better := self._improved()):
                     break
                 self.best = better
-        except OutOfTime:
-            ending = ", before its time ran out"
-        if _races(self.best):
-            tried = counted(self.bench.runs, "run")
-            message = f"found no synchronisation that removes every race, in {tried}{ending}"
-            return Fix(verified=False, message=message, runs=self.bench.runs)
-        with suppress(OutOfTime):  # what it has is proved, if not the cheapest
-            self._trim()
-        return self._described(self.best)
-
-    def _does_no_harm(self, trial: Trial) -> bool:
-        faults = trial.faults(trial.result.findings)
-        return trial.finished and all(fault in self.known or fault[0] == Kind.DATA_RACE for fault in faults)
-
-    def _cures(self, trial: Trial) -> bool:
-        """Whether no race is left, in either order of the waves, and nothing else has gone wrong."""
-
-        def holds(run: Trial) -> bool:
-            return self._does_no_harm(run) and not _races(run) and (run.passes or bool(run.result.findings))
-
-        return (
-            holds(trial)
-            and holds(again := self.bench.run(trial.patch, True))
-            and again.passes == trial.passes
+            if self.cure:
+                self._trim(self.cure)
+        except OutOfBudget:  # a cure is proved, if not the cheapest
+            ending = ", before its budget ran out"
+        if self.cure:
+            return self._described(self.cure)
+        message = (
+            f"found no synchronisation that removes every race, in {counted(self.bench.runs, 'run')}{ending}"
+        )
+        return Fix(
+            verified=False, message="; ".join([message, *self.criteria.objections]), runs=self.bench.runs
         )
 
     def _proposals(self) -> Iterator[Patch]:
         best = self.best
-        races = [finding for finding in best.result.findings if finding.kind == Kind.DATA_RACE]
-        routes = trace(*self.bench.subject.prepare(best.text.encode()), races)
+        routes = trace(*self.bench.prepared(best), self.criteria.races(best))
         places = Places(routes, best.origin)
+        for load, store in filter(None, (race.update(routes.dataflow) for race in routes.races)):
+            self.criteria.add_update(places.line_of(load), places.line_of(store))
         for site in routes.sites:
             line = places.line_of(site)
             self.sources[line] = self.sources.get(line) or source_of(site)
@@ -97,50 +81,60 @@ class _Search:
 
     def _improved(self) -> Trial | None:
         """The first patch that cures, or the best that leaves fewer races, or one that changes what they lack."""
-        before, patience = _races(self.best), PATIENCE
+        criteria, patience = self.criteria, PATIENCE
         fewer = changed = None
         for patch in self._proposals():
-            trial = self.bench.run(patch)
-            if self._cures(trial):
-                return trial
-            if (races := _races(trial)) and self._does_no_harm(trial):
-                if len(races) < len(_races(fewer) if fewer else before):
-                    fewer = trial
+            verdict = criteria.judge(patch, self.best.schedule)
+            if verdict.cures:
+                self.cure = verdict
+                return verdict.trial
+            trial = verdict.trial
+            before, races = criteria.lacks(self.best), criteria.lacks(trial)
+            if races and criteria.does_no_harm(trial):
+                if trial.schedule != self.best.schedule:  # which it cured, to show races that were hidden
+                    changed = changed or trial
+                elif len(races) < len(criteria.lacks(fewer) if fewer else before):
+                    fewer = trial if criteria.converges(trial) else fewer
                 elif races.keys() <= before.keys() and "proxy-fence" in {*races.values()} - {
                     *before.values()
                 }:
-                    changed = changed or trial
+                    changed = changed or (trial if criteria.converges(trial) else None)
             if fewer and (patience := patience - 1) < 0:
                 break
         return fewer or changed
 
-    def _adopts(self, patch: Patch) -> bool:
-        trial = self.bench.run(patch)
-        if works := self._cures(trial) and trial.passes == self.best.passes:
-            self.best = trial
-        return works
-
-    def _trim(self) -> None:
+    def _trim(self, cure: Verdict) -> None:
         """Drop each change that is not needed, and let each wait leave as much in flight as it can."""
+
+        def adopts(patch: Patch) -> bool:
+            verdict = self.criteria.judge(patch, self.best.schedule)
+            if works := verdict.cures and verdict.trial.passes == cure.trial.passes:
+                self.cure, self.best = verdict, verdict.trial
+            return works
+
         for change in reversed(self.best.patch):
             if len(self.best.patch) > 1:
-                self._adopts(tuple(other for other in self.best.patch if other != change))
+                adopts(tuple(other for other in self.best.patch if other != change))
         for index, change in enumerate(self.best.patch):
             for weaker in change.weaker:
-                if not self._adopts((*self.best.patch[:index], weaker, *self.best.patch[index + 1 :])):
+                if not adopts((*self.best.patch[:index], weaker, *self.best.patch[index + 1 :])):
                     break
 
-    def _described(self, trial: Trial) -> Fix:
+    def _described(self, cure: Verdict) -> Fix:
+        trial = cure.trial
         if trial.passes:
             has_outputs = self.bench.subject.has_expected_outputs
             outputs = "with the expected outputs" if has_outputs else "but no outputs are given to check"
-            message = f"clean in both orders of the waves, {outputs}"
+            message = f"clean in {len(self.bench.schedules)} schedules, {outputs}"
         else:
+            run = "the run" if trial.schedule == self.bench.schedules[0] else f"schedule {trial.schedule}"
             message = (
-                f"the races are gone, but the run still has {counted(len(trial.result.findings), 'finding')}"
+                f"the races are gone, but {run} still has {counted(len(trial.result.findings), 'finding')}"
             )
+        if is_conditional := self.criteria.is_conditional(trial):
+            message += f"; but {IN_A_BRANCH}"
         return Fix(
-            verified=trial.passes,
+            verified=trial.passes and not is_conditional,
             message=message,
             runs=self.bench.runs,
             edits=tuple(map(self._edit, sorted(trial.patch, key=lambda c: (c.line, c.comes_last)))),

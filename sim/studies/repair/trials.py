@@ -1,26 +1,33 @@
-"""Runs patched copies of the input, within a time limit."""
+"""Runs patched copies of the input, within a budget of patches and steps."""
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from sim.common.errors import SimrunError
 from sim.common.findings import Finding, Kind
-from sim.engine.execution import Options
+from sim.engine.execution import STEPS_BETWEEN_PAUSES, Options, Schedule
 from sim.frontends.frontend import Frontend
 from sim.program.launch import Launch
 from sim.report.result import Result, Status
+from sim.studies.explore import numbered_schedule
+from sim.studies.repair.attendance import Attendance, attendances
 from sim.studies.repair.languages import language_of
 from sim.studies.repair.patches import Patch, unified_diff
 
-SECONDS = 60
+MOST_PATCHES = 256
+MOST_STEPS = 1 << 33  # of all the runs together
+MOST_SLOWDOWN = 16  # a run that takes this many times the original's steps is taken not to end
+SCHEDULES = 12  # the first of those that `--explore` tries
 Fault = tuple[Kind, frozenset[int]]  # a finding, by the lines of the original input
 
 
-class OutOfTime(Exception):
+class OutOfBudget(Exception):
+    pass
+
+
+class _Endless(Exception):
     pass
 
 
@@ -32,11 +39,15 @@ class Subject:
     # Takes the text and each line's origin. It expects the scenario's outputs, and no finding.
     run: Callable[[bytes, tuple[int, ...], Options], Result]
     has_expected_outputs: bool
+    schedule: int  # the number of the one that `prepare` gives
+    explored: range  # the numbers of all that the run tried
+    seed: int
 
 
 @dataclass(frozen=True)
 class Trial:
     patch: Patch
+    schedule: int
     text: str
     origins: list[int]
     result: Result
@@ -44,12 +55,12 @@ class Trial:
     def origin(self, line: int) -> int:
         return self.origins[line - 1]
 
+    def fault(self, finding: Finding) -> Fault:
+        return finding.kind, frozenset(self.origin(place.ir_line) for place in finding.sites)
+
     def faults(self, findings: list[Finding]) -> dict[Fault, str | None]:
         """With the ordering that each lacks."""
-        return {
-            (finding.kind, frozenset(self.origin(place.ir_line) for place in finding.sites)): finding.missing
-            for finding in findings
-        }
+        return {self.fault(finding): finding.missing for finding in findings}
 
     @property
     def tolerated(self) -> set[Fault]:
@@ -68,38 +79,68 @@ class Trial:
 
 class Bench:
     def __init__(self, subject: Subject, result: Result) -> None:
-        self.subject, self.runs, self._deadline = subject, 0, time.monotonic() + SECONDS
-        self.frontend, self.launch, self.options = subject.prepare(None)
+        self.subject, self.runs = subject, 0
+        self.frontend, self.launch, self._options = subject.prepare(None)
         self.language, lines = language_of(self.frontend), self.frontend.lines
-        self.original = Trial((), "\n".join(lines), list(range(1, len(lines) + 1)), result)
+        self.original = Trial((), subject.schedule, "\n".join(lines), list(range(1, len(lines) + 1)), result)
+        self.schedules = list(dict.fromkeys([subject.schedule, *range(SCHEDULES), *subject.explored]))
+        self._patches: set[Patch] = set()
+        self._unpatched: dict[int, Trial] = {}
+        self._steps, self._most_steps_a_run = 0, MOST_STEPS
 
-    def _check_time(self, *progress: int) -> None:
-        if time.monotonic() > self._deadline:
-            raise OutOfTime
+    def _schedule(self, number: int) -> Schedule:
+        if number == self.subject.schedule:
+            return self._options.schedule
+        return numbered_schedule(number, self.subject.seed, self.launch.waves) or Schedule()
 
-    def run(self, patch: Patch, reverse: bool = False) -> Trial:
-        self._check_time()
+    def preempts(self, trial: Trial) -> bool:
+        schedule = self._schedule(trial.schedule)
+        return bool(schedule.preemption or schedule.laggards)
+
+    def prepared(self, trial: Trial) -> tuple[Frontend, Launch, Options]:
+        frontend, launch, options = self.subject.prepare(trial.text.encode())
+        return frontend, launch, replace(options, schedule=self._schedule(trial.schedule))
+
+    def attendances(self, trial: Trial) -> list[Attendance]:
+        return attendances(*self.prepared(trial))
+
+    def unpatched(self, schedule: int) -> Trial:
+        if schedule not in self._unpatched:
+            self._unpatched[schedule] = self._run((), schedule)
+        return self._unpatched[schedule]
+
+    def run(self, patch: Patch, schedule: int) -> Trial:
+        if not self._patches:
+            self.unpatched(self.subject.schedule)
+            self._most_steps_a_run = MOST_SLOWDOWN * (self._steps + STEPS_BETWEEN_PAUSES)
+        self._patches.add(patch)
+        if len(self._patches) > MOST_PATCHES:
+            raise OutOfBudget
+        return self._run(patch, schedule)
+
+    def _run(self, patch: Patch, schedule: int) -> Trial:
+        last_step = self._steps + self._most_steps_a_run
+
+        def on_pause(*progress: int) -> None:
+            self._steps += STEPS_BETWEEN_PAUSES
+            if self._steps > MOST_STEPS:
+                raise OutOfBudget
+            if self._steps > last_step:
+                raise _Endless
+
         self.runs += 1
         origins, lines = zip(*self.language.patched(patch), strict=True)
-        text, schedule = "\n".join(lines), self.options.schedule
-        if reverse:
-            schedule = replace(
-                schedule, reverse_waves=not schedule.reverse_waves, reverse_groups=not schedule.reverse_groups
-            )
+        text, options = "\n".join(lines), replace(self._options, schedule=self._schedule(schedule))
         try:
-            result = self.subject.run(
-                text.encode(), origins, replace(self.options, schedule=schedule, progress=self._check_time)
-            )
+            result = self.subject.run(text.encode(), origins, replace(options, progress=on_pause))
         except SimrunError as error:  # the line could not go there
             result = Result(status=Status.ERROR, message=str(error))
-        return Trial(patch, text, list(origins), result)
-
-    @cached_property
-    def original_in_reverse(self) -> Trial:
-        return self.run((), reverse=True)
+        except _Endless:
+            result = Result(status=Status.INCOMPLETE)
+        return Trial(patch, schedule, text, list(origins), result)
 
     def cycles_added(self, trial: Trial) -> int | None:
-        before, after = self.original.result.cycles, trial.result.cycles
+        before, after = self.unpatched(trial.schedule).result.cycles, trial.result.cycles
         return None if before is None or after is None else after - before
 
     def diff(self, trial: Trial) -> str:

@@ -98,19 +98,19 @@ class Trials:
                 except Unsupported:
                     return None
                 finally:
-                    self.steps += m.steps
-                if m.steps > self._most_steps:
+                    self.steps += _spent(execution)
+                if _spent(execution) > self._most_steps:
                     return None
                 if ended:
                     faults = observed_faults(m, len(self.flat.sites))
                     failures = {FAILURES[fault.hazard] for fault in faults if fault.hazard in FAILURES}
                     failures |= {HANGS for found in running.findings.values() if found.kind == Kind.DEADLOCK}
                     buffers = {name: execution.contents[b] for name, b in self.flat.memory.buffers.items()}
-                    return Ending(buffers, frozenset(failures), faults, m.steps, running)
+                    return Ending(buffers, frozenset(failures), faults, _spent(execution), running)
 
     def _is_too_long(self, execution: Execution, meddler: Meddler) -> bool:
         meddler.let_go()  # the others may be waiting in a way that never lets the machine idle
-        return execution.machine.steps > self._most_steps
+        return _spent(execution) > self._most_steps
 
     def _with_breakpoints(self, meddler: Meddler, sites: Collection[int]) -> FlatProgram:
         flat, hits = self.flat, 0
@@ -132,6 +132,10 @@ class Trials:
                 patched[pc].opcode = Opcode.HANDLER
                 steps[pc] = replace(step, payload=functools.partial(on_call, step, flat.instructions[pc]))
         return replace(flat, steps=steps, instructions=patched, owned=[*flat.owned, code])
+
+
+def _spent(execution: Execution) -> int:
+    return execution.machine.steps + execution.machine.extra_steps
 
 
 def _accesses_memory(effect: Effect) -> bool:

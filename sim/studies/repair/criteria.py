@@ -1,0 +1,136 @@
+"""What a patch must do to count as a fix."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sim.common.findings import Finding, Kind
+from sim.studies.repair.attendance import Attendance
+from sim.studies.repair.patches import Change, Patch
+from sim.studies.repair.trials import Bench, Fault, Trial
+
+DIVERGENT = "a barrier would remove them only in a branch that some threads skip"
+ONLY_A_NOTE = "one patch only turned a race into a note"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    cures: bool
+    trial: Trial  # the run that shows what is wrong, or else that in the run's own schedule
+
+
+class Criteria:
+    def __init__(self, bench: Bench) -> None:
+        self.bench, original = bench, bench.original
+        self._found = set(original.faults(original.result.findings))
+        self._updates: dict[int, int] = {}  # the line of a racing update's load, by that of its store
+        self._objections: dict[str, None] = {}
+        self._attendances: dict[Patch, list[Attendance]] = {}
+
+    @property
+    def objections(self) -> list[str]:
+        """Why the patches that came nearest were turned down."""
+        return list(self._objections)
+
+    def add_update(self, load: int, store: int) -> None:
+        self._updates[store] = load
+
+    def _lost_update(self, fault: Fault) -> str | None:
+        """Threads that all load before any stores write the same value. That is a note, but all but one are lost."""
+        if not fault[1] <= self._updates.keys():
+            return None
+        store = min(fault[1])
+        return (
+            f"several threads update one place at IR lines {self._updates[store]} and {store}, "
+            "and a barrier in between would lose updates: use an atomic"
+        )
+
+    def _is_old(self, fault: Fault, schedule: int) -> bool:
+        """Whether the unpatched kernel has this note too, and it is none of the races to be mended."""
+        return (
+            fault not in self._found
+            and not self._lost_update(fault)
+            and (fault in self.bench.original.tolerated or fault in self.bench.unpatched(schedule).tolerated)
+        )
+
+    def races(self, trial: Trial) -> list[Finding]:
+        """Those that are left, even if only as notes."""
+        notes = [note for note in trial.result.notes if not self._is_old(trial.fault(note), trial.schedule)]
+        return [each for each in trial.result.findings + notes if each.kind == Kind.DATA_RACE]
+
+    def lacks(self, trial: Trial) -> dict[Fault, str | None]:
+        return trial.faults(self.races(trial))
+
+    def does_no_harm(self, trial: Trial) -> bool:
+        """Whether it ends, and all that is wrong with it but races was wrong before."""
+        faults = trial.faults(trial.result.findings + trial.result.notes)
+        new = {fault for fault in faults if fault[0] != Kind.DATA_RACE} - self._found
+        if new and trial.finished:
+            before = self.bench.unpatched(trial.schedule)
+            new -= {*before.faults(before.result.findings), *before.tolerated}
+        return trial.finished and not new
+
+    def _holds(self, trial: Trial) -> bool:
+        if not self.does_no_harm(trial):
+            return False
+        races = self.races(trial)
+        if races and not any(finding.kind == Kind.DATA_RACE for finding in trial.result.findings):
+            self._objections.setdefault(self._lost_update(trial.fault(races[0])) or ONLY_A_NOTE)
+        return not races and (trial.passes or bool(trial.result.findings))
+
+    def judge(self, patch: Patch, first: int) -> Verdict:
+        """A cure leaves no race in any schedule, and nothing else has gone wrong."""
+        trials = {first: self.bench.run(patch, first)}
+        if not self._holds(trials[first]):
+            return Verdict(False, trials[first])
+        if not self.converges(trials[first]):
+            self._objections.setdefault(DIVERGENT)
+            return Verdict(False, trials[first])
+        for number in (number for number in self.bench.schedules if number != first):
+            trials[number] = self.bench.run(patch, number)
+            if not self._holds(trials[number]):
+                self._objections.setdefault("one patch held in some schedules, but not in all")
+                return Verdict(False, trials[number])
+        ordered = [trials[number] for number in self.bench.schedules]
+        return Verdict(True, next((trial for trial in ordered if not trial.passes), ordered[0]))
+
+    def _barriers(self, trial: Trial) -> list[Attendance]:
+        if trial.patch not in self._attendances:
+            self._attendances[trial.patch] = [a for a in self.bench.attendances(trial) if a.is_collective]
+        return self._attendances[trial.patch]
+
+    def _placed(self, trial: Trial) -> Iterator[tuple[Change, str, Attendance]]:
+        """The barriers that a patch adds or moves, each with its text."""
+        lines = trial.text.split("\n")
+        for change in (change for change in trial.patch if change.inserted):
+            for barrier in self._barriers(trial):
+                line = barrier.site.location.ir_line
+                if trial.origin(line) == change.line and (text := lines[line - 1].strip()) in change.inserted:
+                    yield change, text, barrier
+
+    def _replaced(self, change: Change) -> list[Attendance]:
+        barriers = self._barriers(self.bench.original) if change.removed else []
+        return [barrier for barrier in barriers if barrier.site.location.ir_line in change.removed]
+
+    def converges(self, trial: Trial) -> bool:
+        """Whether all threads come to each new barrier, and to a moved one at least all that did.
+
+        A run does not show this by itself, since a barrier does not wait for threads that have exited.
+        """
+        launch = self.bench.launch
+        for change, text, barrier in self._placed(trial):
+            old = self._replaced(change)
+            if old and barrier.depth > max(each.depth for each in old):
+                return False
+            is_full = barrier.is_full(launch, launch.cluster_size if "cluster" in text else 1)
+            if not is_full and not any(barrier.visits == each.visits for each in old):
+                return False
+        return True
+
+    def is_conditional(self, trial: Trial) -> bool:
+        """Whether it adds a workgroup's barrier that only this launch's inputs bring all threads to."""
+        return any(
+            barrier.kind == "barrier" and barrier.depth and not self._replaced(change)
+            for change, _, barrier in self._placed(trial)
+        )

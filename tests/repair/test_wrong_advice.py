@@ -1,0 +1,133 @@
+"""Patches that leave the usual run clean, and yet break the kernel or leave it broken."""
+
+import numpy as np
+import pytest
+from mended_kernels import X, amd, ptx, run
+
+import sim
+
+COUNTS = {
+    "sm_90": ptx("""and.b32 %v, %t, 7;
+  ld.param.u64 %from, [x];
+  mad.wide.u32 %from, %v, 4, %from;
+  ld.global.u32 %v, [%from];
+  add.u32 %v, %v, 1;
+  st.global.u32 [%from], %v;
+  ret;"""),
+    "gfx942": amd("""%k = and i32 %t, 7
+  %bin = getelementptr i32, ptr addrspace(1) %out, i32 %k
+  %old = load i32, ptr addrspace(1) %bin
+  %new = add i32 %old, 1
+  store i32 %new, ptr addrspace(1) %bin"""),
+}
+
+
+@pytest.mark.parametrize("block", [32, 64])
+@pytest.mark.parametrize("target", COUNTS)
+def test_no_barrier_mends_a_lost_update(target, block):
+    fix = run(COUNTS[target], target, block=block, fix=True).fix
+    assert not fix.verified
+    assert not fix.edits
+    assert "use an atomic" in fix.message
+
+
+def test_a_shift_in_place_is_no_lost_update():
+    text = amd("""%other = getelementptr i32, ptr addrspace(1) %x, i32 %mirror
+  %new = add i32 %v, 1
+  store i32 %new, ptr addrspace(1) %other""")
+    fix = run(text, "gfx1100", fix=True).fix
+    assert fix.verified
+    np.testing.assert_array_equal(run(fix.ir, "gfx1100").buffers["x"], X[::-1] + 1)
+
+
+def guarded_reverse(condition):
+    return amd(f"""{condition}
+  br i1 %in, label %work, label %done
+work:
+  store i32 %v, ptr addrspace(3) %mine
+  %w = load i32, ptr addrspace(3) %theirs
+  store i32 %w, ptr addrspace(1) %to
+  br label %done
+done:""")
+
+
+def test_no_barrier_goes_where_only_some_threads_come():
+    text = guarded_reverse("%from8 = sub i32 %t, 8\n  %in = icmp ult i32 %from8, 48")
+    fix = run(text, "gfx1100", fix=True).fix
+    assert not fix.verified
+    assert not fix.edits
+
+
+def test_a_barrier_that_all_reach_only_with_these_inputs_is_not_verified():
+    fix = run(guarded_reverse("%in = icmp ne i32 %v, 0"), "gfx1100", fix=True).fix
+    assert not fix.verified
+    assert "in a branch on the thread" in fix.message
+
+
+def test_a_barrier_may_go_in_a_branch_that_is_the_same_for_all():
+    condition = "%first = load i32, ptr addrspace(1) %x\n  %in = icmp ne i32 %first, 0"
+    assert run(guarded_reverse(condition), "gfx1100", fix=True).fix.verified
+
+
+def look_back(first_fence="membar.gl;", delay=""):
+    """Block 0 posts a draft and then a final value, and block 1 takes whichever it finds."""
+    return f""".version 8.0
+.target sm_80
+.address_size 64
+.visible .entry k(.param .u64 stage, .param .u64 value, .param .u64 out) {{
+  .reg .b32 %block, %seen, %v, %i;
+  .reg .b64 %stage, %value, %out;
+  .reg .pred %p;
+  ld.param.u64 %stage, [stage];
+  ld.param.u64 %value, [value];
+  ld.param.u64 %out, [out];
+  mov.u32 %block, %ctaid.x;
+  setp.ne.u32 %p, %block, 0;
+  @%p bra look;
+  st.global.u32 [%value + 4], 7;
+  {first_fence}
+  st.volatile.global.u32 [%stage], 1;
+  st.global.u32 [%value + 8], 7;
+  membar.gl;
+  st.volatile.global.u32 [%stage], 2;
+  ret;
+look:
+  {delay}
+poll:
+  ld.volatile.global.u32 %seen, [%stage];
+  setp.eq.u32 %p, %seen, 0;
+  @%p bra poll;
+  membar.gl;
+  mad.wide.u32 %value, %seen, 4, %value;
+  ld.global.u32 %v, [%value];
+  st.global.u32 [%out], %v;
+  ret;
+}}
+"""
+
+
+def run_look_back(text, **options):
+    args = {"stage": np.zeros(1, np.uint32), "value": np.zeros(3, np.int32), "out": np.zeros(1, np.int32)}
+    return sim.run(text, args, grid=2, block=1, **options)
+
+
+def test_a_fence_that_only_an_early_look_needs_is_needed():
+    entries = run_look_back(look_back(), audit=True).audit.entries
+    assert [entry.need for entry in entries] == ["needed"] * 3
+
+
+def test_a_kernel_that_is_clean_only_in_the_usual_schedule_is_not_audited():
+    result = run_look_back(look_back(first_fence=""), audit=True)
+    assert not result.findings
+    assert not result.audit.entries
+    assert "is not clean" in result.audit.message
+
+
+def test_a_fix_also_mends_the_race_that_the_usual_schedule_hides():
+    unfenced = look_back(first_fence="").replace("membar.gl;", "", 1)
+    result = run_look_back(unfenced, fix=True)
+    assert len(result.findings) == 1
+    assert result.fix.verified
+    before_draft, before_final, _ = result.fix.ir.split("st.volatile")
+    assert "fence" in before_draft
+    assert "fence" in before_final
