@@ -10,6 +10,7 @@ LANGUAGES = {
     "cuda": "-x cuda --offload-arch=sm_90 --offload-device-only -nogpuinc -nogpulib -std=c++20 -w",
     "opencl": "-x cl -cl-std=CL2.0 -target amdgcn-amd-amdhsa -mcpu=gfx942 -nogpulib",
 }
+LANGUAGES["ptx"] = LANGUAGES["cuda"]  # compiled on to PTX
 PRELUDE = """
 #define __device__ __attribute__((device))
 #define KERNEL extern "C" __attribute__((global)) void
@@ -28,6 +29,7 @@ def tool(name, *arguments, given):
     return done.stdout
 
 
-def clang(language, source, level="-O2"):
-    flags = [*LANGUAGES[language].split(), level, "-g", "-S", "-emit-llvm", "-o", "-", "-"]
+def clang(language, source, level="-O2", *options):
+    output = ["-S"] if language == "ptx" else ["-g", "-S", "-emit-llvm"]
+    flags = [*LANGUAGES[language].split(), level, *options, *output, "-o", "-", "-"]
     return tool("clang", *flags, given=source if language == "opencl" else PRELUDE + source).decode()

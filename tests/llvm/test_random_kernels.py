@@ -1,0 +1,37 @@
+"""Random kernels compute what the same source does on the host. `SIMRUN_KERNELS=2000` runs more of them."""
+
+import itertools
+import os
+import subprocess
+
+import numpy as np
+import pytest
+import random_kernels
+from compilers import clang, tool
+from random_kernels import OUTPUTS, THREADS
+
+import sim
+
+FLAGS = ["-std=c++20", "-fwrapv", "-ffp-contract=off", "-w"]
+FORMS = ("hip", "cuda", "ptx")
+BUILDS = list(itertools.product(("-O0", "-O1", "-O2", "-O3"), FORMS))
+
+
+def on_the_host(source, given, program):
+    """The sanitizer shows that the generator wrote nothing undefined."""
+    checks = ["-fsanitize=undefined", "-fno-sanitize=alignment", "-fsanitize-trap=all"]
+    tool("clang", "-x", "c++", *FLAGS, *checks, "-o", program, "-", "-lm", given=source)
+    done = subprocess.run([program], input=given.tobytes(), capture_output=True, check=True)
+    return np.frombuffer(done.stdout, np.uint64).reshape(THREADS, OUTPUTS)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SIMRUN_KERNELS", 2 * len(BUILDS)))))
+def test_a_random_kernel_computes_what_the_host_does(seed, tmp_path):
+    level, form = BUILDS[seed % len(BUILDS)]
+    source, given = random_kernels.Writer(seed, form == "ptx").source(), random_kernels.inputs(seed)
+    (tmp_path / "kernel.cpp").write_text(source)  # to look at after a failure
+    expected = on_the_host(source, given, tmp_path / "kernel")
+    arguments = {"in": given, "out": np.zeros_like(expected)}
+    result = sim.run(clang(form, source, level, *FLAGS), arguments, grid=1, block=THREADS)
+    result.assert_clean()
+    np.testing.assert_array_equal(result.buffers["out"], expected)
