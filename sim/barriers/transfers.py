@@ -47,16 +47,22 @@ REDUCTIONS: dict[str, Callable[[Array, Array], Array]] = {
 }
 
 
+def _flushed(x: Array) -> Array:
+    return np.where(np.abs(x) < np.finfo(x.dtype).smallest_normal, np.copysign(0, x), x)
+
+
 @dataclass(frozen=True)
 class Reduction:
     name: str
     element: np.dtype[Any]
+    flushes: bool = False  # subnormal operands and results
 
     def __call__(self, old: Array, operand: Array) -> Array:
         is_arithmetic = self.name in ("add", "min", "max")
         element = self.element if is_arithmetic else np.dtype(f"u{self.element.itemsize}")
+        flushed = _flushed if self.flushes else np.asarray
         with np.errstate(all="ignore"):
-            new = REDUCTIONS[self.name](old.view(element), operand.view(element))
+            new = flushed(REDUCTIONS[self.name](flushed(old.view(element)), flushed(operand.view(element))))
         return new.astype(element).view(np.uint8)
 
 

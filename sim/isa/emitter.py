@@ -158,14 +158,25 @@ class Emitter(Builder):
         combine: Callable[[Value, Value], Value],
         atomicity: Atomicity,
         observes: bool = True,
+        in_shared: Callable[[Value, Value], Value] | None = None,
     ) -> Value:
-        """An atomic read-modify-write that stores `combine(old, operand)`. Returns the old value."""
+        """An atomic read-modify-write that stores `combine(old, operand)`. Returns the old value.
+
+        `in_shared` takes the place of `combine` in shared memory.
+        """
         flags = Access.WRITE | (Access.OBSERVES if observes else 0)
-        words = _atomic_words(operand)
-        combiner = Combiner.of(words[0].bits, lambda old, first, _: combine(old, first))
+        words = inputs = _atomic_words(operand)
+        if in_shared and at.space == Space.FLAT:
+            inputs = (*words, self.lies_in(at.value, Space.SHARED).resize(words[0].bits))
+            combiner = Combiner.of(
+                words[0].bits, lambda old, x, where: where.eq(1).select(in_shared(old, x), combine(old, x))
+            )
+        else:
+            chosen = in_shared if in_shared and at.space in (Space.SHARED, Space.CLUSTER) else combine
+            combiner = Combiner.of(words[0].bits, lambda old, x, _: chosen(old, x))
         if len(words) > 1 and not combiner.replaces:
             raise Unsupported(f"atomic arithmetic on {operand.bits} bits")
-        effect = self._access(Opcode.ATOMIC, at, words, [word.bits for word in words], flags, atomicity)
+        effect = self._access(Opcode.ATOMIC, at, inputs, [word.bits for word in words], flags, atomicity)
         effect.payload = combiner
         return pack(effect.outputs)
 

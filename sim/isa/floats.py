@@ -185,6 +185,12 @@ def exact_sum(x: Value, y: Value) -> tuple[Value, Value]:
     return total, is_finite(total, F64).select(arithmetic("fsub", F64, x_is_larger.select(y, x), taken), 0)
 
 
+def approximate_quotient(x: Value, y: Value) -> Value:
+    """NVIDIA's fast division of floats multiplies by a reciprocal, which is zero for a divisor beyond 2^126."""
+    is_huge = absolute(y, F32).compare("ugt", F32.encode(2.0**126)) & is_finite(y, F32)
+    return is_huge.select(arithmetic("fmul", F32, x, y & F32.sign), arithmetic("fdiv", F32, x, y))
+
+
 def fused_multiply_add(form: Format, x: Value, y: Value, z: Value) -> Value:
     if form == BF16:  # its range is so wide that a double can lose the addend that would break a tie
         x, y, z = (convert(value, form, F64) for value in (x, y, z))

@@ -125,6 +125,14 @@ def test_bulk_reductions_from_two_blocks_do_not_race(operation, dtype, combine):
     np.testing.assert_array_equal(out, combine(old, x))
 
 
+def test_a_bulk_sum_of_floats_flushes_subnormal_numbers():
+    least = 2.0**-126
+    old, x = np.float32([[least, least / 2, -1.5 * least, least] * 8, [least / 2, least, least, least] * 8])
+    reduce = "@%first cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 [%out], [buf], 128; "
+    out = output(FILL + PUBLISH + reduce + DRAIN, x=x, out=old)
+    assert out.tobytes() == np.float32([least, least, -0.0, 2 * least] * 8).tobytes()
+
+
 def test_a_byte_mask_repeats_every_16_bytes():
     store = "@%first cp.async.bulk.global.shared::cta.bulk_group.cp_mask [%out], [buf], 32, 0xF0F0; "
     assert list(output(FILL + PUBLISH + store + DRAIN)[:9]) == [0, 2, 0, 4, 0, 6, 0, 8, 0]

@@ -21,6 +21,7 @@ from sim.isa.combining import FLOAT, Combine, combining
 from sim.isa.emitter import Address, Emitter
 from sim.isa.floats import BF16
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
+from sim.isa.subnormals import atomic_update
 from sim.program.values import Value, Variable, pack, regroup
 from sim.readers.llvm.model import Local
 from sim.readers.llvm.types import Int, scalar_of
@@ -157,8 +158,11 @@ def _update(call: Intrinsic, name: str) -> Result:
         element = BF16 if isinstance(scalar_of(call.type_of(1)), Int) else call.format_of(1)
     order = NUMBERED_ORDERS.get(call.immediate(2), Order.RELAXED) if len(call.args) > 2 else Order.RELAXED
     at, atomicity = call.address(0, operand.bits // 8), replace(BUFFER_ATOMICITY, order=order)
-    b, combine = call.b, combining(operation, element)
-    old = checked_atomic(b, at, operand.bits, lambda: b.update(at, operand, combine, atomicity))
+    b = call.b
+    combine, in_shared = atomic_update(operation, element, call.context.denormal_mode, b.target)
+    old = checked_atomic(
+        b, at, operand.bits, lambda: b.update(at, operand, combine, atomicity, in_shared=in_shared)
+    )
     return regroup([old], call.result_widths)
 
 

@@ -1,4 +1,4 @@
-"""NVIDIA's `__nv_` functions (libdevice User's Guide). The fast ones are as exact as the others."""
+"""NVIDIA's `__nv_` functions (libdevice User's Guide). The fast ones are as exact as the others, but for division."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import functools
 from sim.isa import floats, rounding
 from sim.isa.floats import F16, F32, F64
 from sim.isa.libraries.mathematics import ANY_FORMULA, FORMULAS, directed
-from sim.isa.libraries.reals import elementwise
+from sim.isa.libraries.reals import Real, elementwise
 from sim.isa.libraries.whole_numbers import INTEGER_FORMULAS
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.rounding import Rounding
@@ -20,6 +20,8 @@ OPENCL_NAMES = {"mulhi": "mul_hi", "mul64hi": "mul_hi", "popc": "popcount"}
 
 @intrinsic(f"__nv_{{,fast_}}{ANY_FORMULA}{{,f}}", "__nv_{}{isnan,isinf,isfinite,signbit}{d}")
 def _formula(call: Intrinsic, fast: str, name: str, suffix: str) -> Result:
+    if fast and name == "fdivide":
+        return elementwise(call, lambda x, y: Real(floats.approximate_quotient(x.bits, y.bits), F32))
     return elementwise(call, FORMULAS[name])
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -10,8 +11,11 @@ from sim.isa import floats
 from sim.isa.floats import F64, Format
 from sim.isa.llvm.intrinsic import Intrinsic
 from sim.isa.llvm.memory import store_value
+from sim.isa.subnormals import LIBRARY
 from sim.program.values import Value, Values
 from sim.readers.llvm.types import FLOATS, Float, Int, Ptr, Vector, scalar_of
+
+ON_THE_BITS = re.compile("fabs|copysign|nextafter")  # no denormal mode touches these
 
 
 @dataclass(frozen=True)
@@ -91,6 +95,12 @@ def elementwise(call: Intrinsic, formula: Callable[..., Any]) -> Values:
 
     If the formula returns a tuple, what the call itself does not return goes through its pointer arguments.
     """
+    if ON_THE_BITS.search(call.name):
+        return _elementwise(call, formula)
+    return call.in_denormal_mode(LIBRARY, lambda flushed: _elementwise(flushed, formula))
+
+
+def _elementwise(call: Intrinsic, formula: Callable[..., Any]) -> Values:
     pointers = [index for index in range(len(call.args)) if isinstance(call.type_of(index), Ptr)]
     columns = [operands(call, index) for index in range(len(call.args)) if index not in pointers]
     count = max(map(len, columns))

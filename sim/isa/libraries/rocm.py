@@ -31,7 +31,8 @@ def set_control_constants(context: Context) -> None:
         "wavefrontsize64": int(b.wave_size == 64),
         "wavefrontsize_log2": b.wave_size.bit_length() - 1,
         "correctly_rounded_sqrt32": 1,
-        **dict.fromkeys(("daz_opt", "finite_only_opt", "unsafe_math_opt"), 0),
+        "daz_opt": int(F32 in context.denormal_mode.operands),
+        **dict.fromkeys(("finite_only_opt", "unsafe_math_opt"), 0),
     }
     for found in b.memory.globals:
         value = values.get(found.name.removeprefix("__oclc_")) if found.name.startswith("__oclc_") else None

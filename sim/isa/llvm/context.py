@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from sim.barriers.addresses import FIRST_ADDRESS, ID_SHIFT
 from sim.common.errors import Unsupported
+from sim.isa import floats, subnormals
 from sim.isa.amd.resources import fat_pointer_address
 from sim.isa.emitter import Address, Emitter
 from sim.program.builder import ProgramTooLarge
 from sim.program.values import Value, Values
-from sim.readers.llvm.model import Function, Module
-from sim.readers.llvm.types import Array, DataLayout, Opaque, Ptr, Record, Type, Vector, scalar_of
+from sim.readers.llvm.model import Function, Instruction, Module
+from sim.readers.llvm.types import Array, DataLayout, Float, Opaque, Ptr, Record, Type, Vector, scalar_of
 from sim.state.codes import Space
 
 COMMON_SPACES = {0: Space.FLAT, 1: Space.GLOBAL, 3: Space.SHARED, 4: Space.GLOBAL, 5: Space.PRIVATE}
@@ -22,6 +24,13 @@ AMD_POINTER_BITS = {2: 32, 3: 32, 5: 32, 6: 32, 7: 160, 8: 128, 9: 192, 15: 32}
 FAT_POINTERS = (Ptr(7), Ptr(9))
 NVIDIA_POINTER_BITS = {6: 32}
 MOST_SCALARS = 1 << 16  # in one value
+
+
+def _flushed(
+    values: Sequence[Value], forms: list[floats.Format | None], which: frozenset[floats.Format]
+) -> Values:
+    pairs = zip(values, forms, strict=True)
+    return tuple(floats.flush_to_zero(x, form) if form and form in which else x for x, form in pairs)
 
 
 @dataclass
@@ -37,6 +46,7 @@ class Context:
         if any(variable.space == BARRIER_SPACE for variable in self.module.variables.values()):
             self.layout.named_barrier_bytes = 1
         self.spaces = AMD_SPACES if is_amd else NVIDIA_SPACES
+        self.denormal_mode = subnormals.declared_mode(self.kernel.attributes, self.b.target)
 
     def widths(self, kind: Type) -> list[int]:
         """The scalars that a value is made of. A buffer pointer is several words, lowest first."""
@@ -54,6 +64,31 @@ class Context:
 
     def zeros(self, kind: Type) -> Values:
         return tuple(self.b.const(width, 0) for width in self.widths(kind))
+
+    def in_denormal_mode(
+        self,
+        name: str,
+        made: Instruction,
+        args: list[Values],
+        compute: Callable[[list[Values]], Sequence[Value]],
+    ) -> Values:
+        """What `compute` makes of an instruction's operands, if both are flushed as the operation `name` does."""
+        if self.denormal_mode == subnormals.NOTHING or name not in subnormals.AFFECTED:
+            return tuple(compute(args))
+        given, returned = [self._formats(operand.type) for operand in made.operands], self._formats(made.type)
+        formats = {form for forms in (*given, returned) for form in forms if form}
+        flushing = subnormals.flushing_of(name, self.denormal_mode, self.b.target, formats)
+        args = [_flushed(arg, forms, flushing.operands) for arg, forms in zip(args, given, strict=True)]
+        return _flushed(compute(args), returned, flushing.results)
+
+    def _formats(self, kind: Type) -> list[floats.Format | None]:
+        """Of each scalar, if it is a float."""
+        if isinstance(kind, Record):
+            return [form for part in kind.fields for form in self._formats(part)]
+        scalar = scalar_of(kind)
+        return [floats.FORMATS.get(scalar.name) if isinstance(scalar, Float) else None] * len(
+            self.widths(kind)
+        )
 
     def space_of(self, kind: Type) -> Space:
         pointer = scalar_of(kind)

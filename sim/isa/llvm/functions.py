@@ -13,6 +13,7 @@ from sim.isa.llvm.intrinsic import Intrinsic, define, inline_asm
 from sim.isa.llvm.operations import constant, evaluate
 from sim.isa.llvm.stack import Stack
 from sim.isa.llvm.symbols import element_bytes
+from sim.isa.subnormals import declared_mode
 from sim.program.blocks import Block
 from sim.program.builder import ProgramTooLarge
 from sim.program.values import Value, Values, Variable, pack, regroup
@@ -58,12 +59,15 @@ class Frame:
             self.define(parameter.name, parameter.type, own)
         pointers = (b.shared_state[Stack].top,) if has_dynamic_alloca(self.function) else ()
         dynamic_top = tuple(map(b.read, pointers))
+        context, callers_mode = self.context, self.context.denormal_mode
+        if not b.target.is_amd:
+            context.denormal_mode = declared_mode(self.function.attributes, b.target, callers_mode)
         for label in self.order:
             self.label, b.block = label, self.blocks.get(label, b.block)
             for instruction in self.function.blocks[label]:
                 self._translate(instruction)
         results = self._join_returns()
-        b.memory.stack_top = static_top
+        b.memory.stack_top, context.denormal_mode = static_top, callers_mode
         write_all(b, pointers, dynamic_top)
         return results
 

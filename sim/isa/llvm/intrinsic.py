@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sim.common.errors import Unsupported
 from sim.isa.emitter import Address, Emitter
@@ -83,6 +83,15 @@ class Intrinsic:
         """Apply a function of scalars to the first `count` arguments, element by element."""
         return tuple(function(*elements) for elements in zip(*self.args[:count], strict=True))
 
+    def in_denormal_mode(self, name: str, compute: Callable[[Intrinsic], Result]) -> Values:
+        """The call's result, if it flushes subnormal numbers as the operation `name` does."""
+
+        def from_flushed(args: list[Values]) -> Sequence[Value]:
+            result = compute(replace(self, args=args))
+            return (result,) if isinstance(result, Value) else result or ()
+
+        return self.context.in_denormal_mode(name, self.instruction, self.args, from_flushed)
+
     def each_pair(self, function: Callable[..., tuple[Value, Value]]) -> Values:
         """Like `each`, for a result that is a struct of two scalars or two vectors."""
         firsts, seconds = zip(
@@ -91,7 +100,7 @@ class Intrinsic:
         return (*firsts, *seconds)
 
 
-def define(call: Intrinsic) -> Result:
+def define(call: Intrinsic) -> Values:
     """Emit a call by its definition. The suffixes that name its overloaded types need not be registered."""
     name = call.name
     while not (found := intrinsic.exact(name)) and TYPE_SUFFIX.search(name):
@@ -99,5 +108,6 @@ def define(call: Intrinsic) -> Result:
     found = found or intrinsic.by_prefix(call.name)
     if not found:
         raise Unsupported(call.name if call.name.startswith("llvm.") else f"{call.name}, which has no body,")
-    result: Result = found[0](call, *found[1])
-    return result
+    handler, choices = found
+    operation = name.removeprefix("llvm.") if name.startswith("llvm.") else ""
+    return call.in_denormal_mode(operation, lambda flushed: handler(flushed, *choices))

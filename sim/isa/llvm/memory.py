@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from sim.common.errors import Unsupported
 from sim.isa.amd.resources import MASKED_OFF, checked_atomic, checked_load, checked_store
-from sim.isa.combining import combining
 from sim.isa.emitter import Address, Atomicity
 from sim.isa.llvm.context import Context
 from sim.isa.llvm.operations import format_of, operation
+from sim.isa.subnormals import atomic_update
 from sim.program.blocks import Fact
 from sim.program.values import Value, Values, pack, regroup
 from sim.readers.llvm.model import Instruction
@@ -139,11 +139,12 @@ def _update(context: Context, made: Instruction, args: list[Values]) -> Values:
     at = _address(context, made, args, 0, made.type)
     atomicity = atomicity_of(context, made, at.space)
     assert atomicity is not None
-    combine = combining(
-        made.variant, format_of(made.type) if isinstance(scalar_of(made.type), Float) else None
-    )
     b, operand = context.b, pack(args[1])
-    old = checked_atomic(b, at, operand.bits, lambda: b.update(at, operand, combine, atomicity))
+    form = format_of(made.type) if isinstance(scalar_of(made.type), Float) else None
+    combine, in_shared = atomic_update(made.variant, form, context.denormal_mode, b.target)
+    old = checked_atomic(
+        b, at, operand.bits, lambda: b.update(at, operand, combine, atomicity, in_shared=in_shared)
+    )
     return regroup([old], context.widths(made.type))
 
 

@@ -24,7 +24,13 @@ def evaluate(context: Context, instruction: Instruction, args: list[Values]) -> 
     found = operation.exact(instruction.opcode)
     if not found:
         raise Unsupported(f"the instruction '{instruction.opcode}'")
-    return tuple(found[0](context, instruction, args, *found[1]))
+    handler, choices = found
+    return context.in_denormal_mode(
+        instruction.opcode,
+        instruction,
+        args,
+        lambda flushed: handler(context, instruction, flushed, *choices),
+    )
 
 
 def constant(context: Context, operand: Operand) -> Values:

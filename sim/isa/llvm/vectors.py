@@ -7,6 +7,7 @@ import functools
 from sim.isa import floats, integers
 from sim.isa.combining import combining
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
+from sim.isa.subnormals import flushing_of
 from sim.program.values import Value, signed
 
 
@@ -23,9 +24,10 @@ def _reduce_to_extremum(call: Intrinsic, name: str) -> Result:
 
 @intrinsic("llvm.vector.reduce.{fadd,fmul}")
 def _reduce_floats(call: Intrinsic, name: str) -> Result:
-    return functools.reduce(
-        lambda x, y: floats.arithmetic(name, call.format_of(), x, y), call.args[1], call[0]
-    )
+    form = call.format_of()
+    flushing = flushing_of(name, call.context.denormal_mode, call.b.target, {form})
+    step = flushing.around(functools.partial(floats.arithmetic, name, form), form)
+    return functools.reduce(step, call.args[1], call[0])
 
 
 @intrinsic("llvm.{,experimental.}stepvector")

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-from sim.isa.combining import Combine, combining
 from sim.isa.emitter import Atomicity
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.nvidia.nvvm import as_ptx, nvvm
 from sim.isa.nvidia.statement import Statement, ptx
 from sim.isa.nvidia.types import Type
+from sim.isa.subnormals import NOTHING, atomic_update
 from sim.state.codes import Order, Planes, Scope
 
 ATOMICRMW_NAMES = {"exch": "xchg", "inc": "uinc_wrap", "dec": "udec_wrap"}
 OPERATIONS = ("add", "and", "or", "xor", "min", "max", "inc", "dec", "exch")
 
 
-def combining_of(operation: str, kind: Type) -> Combine:
+def llvm_operation(operation: str, kind: Type) -> str:
+    """Its name in `atomicrmw`."""
     if kind.form:
-        return combining(f"f{operation}", kind.form)
+        return f"f{operation}"
     unsigned = operation in ("min", "max") and not kind.signs
-    return combining(f"u{operation}" if unsigned else ATOMICRMW_NAMES.get(operation, operation))
+    return f"u{operation}" if unsigned else ATOMICRMW_NAMES.get(operation, operation)
 
 
 @ptx("{atom,red}")
@@ -32,9 +33,11 @@ def _atomic(s: Statement, name: str) -> None:
         expected, new = s.source(2, kind), s.source(3, kind)
         s.write(0, s.b.compare_and_swap(at, expected, new, atomicity, atomicity.order & Order.ACQUIRE))
         return
-    combine = combining_of(operation, kind)
+    combine, in_shared = atomic_update(llvm_operation(operation, kind), kind.form, NOTHING, s.b.target)
     operands = s.sources(1 + returns, kind) if count > 1 else [s.source(1 + returns, kind)]
-    old = [s.b.update(at + i * size, x, combine, atomicity, returns) for i, x in enumerate(operands)]
+    old = [
+        s.b.update(at + i * size, x, combine, atomicity, returns, in_shared) for i, x in enumerate(operands)
+    ]
     if returns:
         s.write(0, old)
 

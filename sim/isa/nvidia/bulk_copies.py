@@ -71,9 +71,11 @@ def destinations(
 
 def _reduction(s: Statement) -> Reduction:
     name, kind = s.required(*REDUCTIONS), s.type()
-    s.take("noftz")
+    flushes = not s.take("noftz") and (name, kind.name) == ("add", "f32")
     letter = {"s": "i", "f": "f"}.get(kind.name[0], "u")
-    return Reduction(name, numpy_type("bfloat16" if kind.name == "bf16" else f"{letter}{kind.bits // 8}"))
+    return Reduction(
+        name, numpy_type("bfloat16" if kind.name == "bf16" else f"{letter}{kind.bits // 8}"), flushes
+    )
 
 
 def _has_size(call: Call, lane: int, size: int, unit: int) -> bool:

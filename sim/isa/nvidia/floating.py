@@ -1,6 +1,7 @@
 """Floating-point arithmetic, packed and of mixed precision too (PTX ISA 9.7.3 to 9.7.5).
 
 An approximation gives the correctly rounded result, which is within every bound that the ISA states.
+The exception is `div.approx` of a huge divisor, for which the ISA states the result.
 """
 
 from __future__ import annotations
@@ -9,7 +10,7 @@ from collections.abc import Callable, Sequence
 
 from sim.common.errors import Unsupported
 from sim.isa import floats, integers, rounding
-from sim.isa.floats import F64, Format
+from sim.isa.floats import F32, F64, Format
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.nvidia.nvvm import as_ptx, nvvm
 from sim.isa.nvidia.statement import Statement, ptx
@@ -70,6 +71,8 @@ def _apply(s: Statement, kind: Type, function: Callable[..., Value]) -> Value:
 @float_arithmetic("{add,sub,mul,div}")
 def _binary(s: Statement, kind: Type, name: str) -> Value:
     s.expect_operands(3)
+    if name == "div" and kind.form == F32 and s.take("approx"):
+        return _apply(s, kind, floats.approximate_quotient)
     direction = _direction(s)
     return _apply(s, kind, lambda x, y: rounding.arithmetic(f"f{name}", format_of(kind), x, y, direction))
 

@@ -12,9 +12,10 @@ import numpy as np
 
 from sim.handlers.call import LANE_BITS, Call
 from sim.isa import floats, integers
+from sim.isa.combining import combining
 from sim.isa.emitter import NO_LANE, Address, Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
-from sim.isa.nvidia.atomics import combining_of
+from sim.isa.nvidia.atomics import llvm_operation
 from sim.isa.nvidia.nvvm import as_ptx, nvvm
 from sim.isa.nvidia.statement import Statement, ptx
 from sim.program.values import LocalObject, Value, pack
@@ -123,7 +124,9 @@ def _reduce(s: Statement) -> None:
     """The lanes form a list, which pointer jumping folds into its first lane."""
     b, operation, kind = s.b, s.required("add", "min", "max", "and", "or", "xor"), s.type()
     total, members = s.source(1, kind), s.source(2, 32)
-    combine = combining_of(operation + "imum" * bool(kind.form and s.take("NaN")), kind)
+    combine = combining(
+        llvm_operation(operation + "imum" * bool(kind.form and s.take("NaN")), kind), kind.form
+    )
     if kind.form and s.take("abs"):
         total = floats.absolute(total, kind.form)
     party = _party(b, members, Collective.REDUX)

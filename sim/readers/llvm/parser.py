@@ -21,6 +21,7 @@ DECLARES = re.compile(
     r"dbg[_.]declare\([^%]*%([-\w$.]+), (?:metadata )?(!\d+)|dbg_assign\(.*?(!\d+), .*%([-\w$.]+),"
 )
 STRING_ATTRIBUTE = re.compile(r'"([^"]+)"(?:\s*=\s*"([^"]*)")?')
+DENORMAL_ATTRIBUTE = re.compile(r"denormal_fpenv\s*\(([^)]*)\)")
 TERMINATORS = frozenset({"br", "switch", "ret", "unreachable"}) | HOST_ONLY - {"landingpad", "va_arg"}
 
 
@@ -30,6 +31,17 @@ def looks_like_llvm(content: bytes) -> bool:
 
 def parse(text: str, path: Path) -> Module:
     return _ModuleParser(text, path).parse()
+
+
+def _function_attributes(text: str) -> dict[str, str]:
+    """The string attributes. LLVM 23's `denormal_fpenv` is given as the two that it replaced."""
+    attributes = dict(STRING_ATTRIBUTE.findall(text))
+    if match := DENORMAL_ATTRIBUTE.search(text):
+        for part in match[1].replace(" ", "").split(","):
+            kind, _, mode = part.rpartition(":")
+            name = "denormal-fp-math-f32" if kind else "denormal-fp-math"
+            attributes[name] = mode.replace("|", ",").replace("preservesign", "preserve-sign")
+    return attributes
 
 
 class _ModuleParser(InstructionParser):
@@ -42,7 +54,7 @@ class _ModuleParser(InstructionParser):
             if match := METADATA_LINE.match(line):
                 self.module.metadata.nodes[match[1]] = match[2]
             elif match := ATTRIBUTES_LINE.match(line):
-                self.groups[match[1]] = dict(STRING_ATTRIBUTE.findall(match[2]))
+                self.groups[match[1]] = _function_attributes(match[2])
             elif not IGNORED_LINE.match(line):
                 code.append((number, line))
         super().__init__(Tokens(path, TOKEN, code))
@@ -161,7 +173,7 @@ class _ModuleParser(InstructionParser):
             else:
                 function.attributes |= self.groups.get(tokens.peek(), {})
                 trailer.append(tokens.skip())
-        function.attributes |= STRING_ATTRIBUTE.findall(" ".join(trailer))
+        function.attributes |= _function_attributes(" ".join(trailer))
         if defined:
             if name in self.module.functions and self.module.functions[name].blocks:
                 raise tokens.error(f"@{name} is defined twice", line)
