@@ -33,9 +33,9 @@ def _has_left(m: Machine, entry: Publication) -> bool:
         group = (
             entry.instance if entry.scope == Scope.WORKGROUP else entry.instance >> GROUP_SHIFT & GROUP_MASK
         )
-        cluster = group // m.cluster_size
+        cluster = group // m.code.cluster_size
     for index in range(m.resident_count):  # noqa: SIM110 (native code has no generators)
-        if Group(m.resident[index]).index == cluster * m.cluster_size:
+        if Group(m.resident[index]).index == cluster * m.code.cluster_size:
             return False
     return True
 
@@ -46,7 +46,7 @@ def publication(wave: Wave, region: Region, offset: int, scope: int) -> Publicat
     m = wave.machine
     if not region.publications:
         region.bucket_count = min(MOST_BUCKETS, 1 << bit_length(region.size >> 2))
-        region.publications = I64s(allocate(m, 8 * region.bucket_count))
+        region.publications = I64s(allocate(m.heap, 8 * region.bucket_count))
     instance = scope_instance(m, wave.actor, scope)
     previous = _bucket(region, offset)
     while previous.next:
@@ -55,10 +55,10 @@ def publication(wave: Wave, region: Region, offset: int, scope: int) -> Publicat
             return entry
         if m.resident_count < 16 and _has_left(m, entry):
             previous.next = entry.next
-            deallocate(m, entry.address)
+            deallocate(m.heap, entry.address)
         else:
             previous = entry
-    entry = Publication(allocate_for_clocks(m, PUBLICATION_BYTES))
+    entry = Publication(allocate_for_clocks(m.heap, PUBLICATION_BYTES))
     entry.offset, entry.scope, entry.instance = offset, scope, instance
     previous.next = entry
     return entry
@@ -105,6 +105,6 @@ def end_sequences(m: Machine, region: Region, start: int, size: int) -> None:
             entry = previous.next
             if start <= entry.offset < start + size:
                 previous.next = entry.next
-                deallocate(m, entry.address)
+                deallocate(m.heap, entry.address)
             else:
                 previous = entry

@@ -27,7 +27,7 @@ def scope_instance(m: Machine, actor: int, scope: int) -> int:
     group = actor >> GROUP_SHIFT & GROUP_MASK
     if scope == Scope.WORKGROUP:
         return group
-    return group // m.cluster_size if scope == Scope.CLUSTER else 0
+    return group // m.code.cluster_size if scope == Scope.CLUSTER else 0
 
 
 @native
@@ -55,9 +55,9 @@ def _classes_of(wave: Wave, lanes: int) -> int:
 def _split(wave: Wave, index: int, inside: int) -> None:
     if wave.class_count == wave.class_capacity:
         old, size = wave.classes.address, wave.class_count * KNOWLEDGE_BYTES
-        wave.classes = Knowledge(allocate_for_clocks(wave.machine, 2 * size))
+        wave.classes = Knowledge(allocate_for_clocks(wave.machine.heap, 2 * size))
         copy_bytes(wave.classes.address, old, size)
-        deallocate(wave.machine, old)
+        deallocate(wave.machine.heap, old)
         wave.class_capacity *= 2
     kept, rest = wave.classes[index], wave.classes[wave.class_count]
     wave.class_count += 1
@@ -82,20 +82,20 @@ def merge_classes(wave: Wave) -> None:
 @native_inline
 def join_views(m: Machine, into: View, source: View, planes: int) -> None:
     for plane in bits(planes):
-        into.clocks[plane] = join(m, into.clocks[plane], source.clocks[plane])
+        into.clocks[plane] = join(m.heap, into.clocks[plane], source.clocks[plane])
 
 
 @native
 def add_clock(m: Machine, into: View, clock: int, planes: int) -> None:
     """Accesses enter the proxy planes only through a proxy fence, so this leaves those alone."""
     for plane in bits(planes & Planes.GENERIC):
-        into.clocks[plane] = join(m, into.clocks[plane], clock)
+        into.clocks[plane] = join(m.heap, into.clocks[plane], clock)
 
 
 @native
 def add_accesses(m: Machine, into: View, actor: int, lanes: int, time: int, planes: int) -> None:
     """Add what some lanes of an actor did up to `time`."""
-    add_clock(m, into, clock_of_lanes(m, actor, lanes, time), planes)
+    add_clock(m, into, clock_of_lanes(m.heap, actor, lanes, time), planes)
 
 
 @native_inline
@@ -132,8 +132,8 @@ def publish_released(wave: Wave, lanes: int, scope: int, into: View, planes: int
             for plane in bits(planes & Planes.GENERIC):
                 time = known.released_at[scope].clocks[plane]
                 if time != own_time:
-                    own, own_time = clock_of_lanes(m, wave.actor, known.lanes & lanes, time), time
-                into.clocks[plane] = join(m, into.clocks[plane], own)
+                    own, own_time = clock_of_lanes(m.heap, wave.actor, known.lanes & lanes, time), time
+                into.clocks[plane] = join(m.heap, into.clocks[plane], own)
 
 
 @native
@@ -220,7 +220,7 @@ def acquire_fence(wave: Wave, lanes: int, scope: int, planes: int) -> None:
         for level in bits(known.pending_scopes & (2 << scope) - 1):
             pending = known.pending[level]
             join_views(m, known.acquired, pending, planes)
-            if level >= Scope.WORKGROUP and not m.independent_lanes:
+            if level >= Scope.WORKGROUP and not m.code.independent_lanes:
                 join_views(m, wave.carried, pending, planes & Planes.ALL_SHARED)
             for plane in bits(planes):
                 pending.clocks[plane] = 0
@@ -235,7 +235,7 @@ def fence(wave: Wave, lanes: int, order: int, scope: int, planes: int, one_space
         return
     if order & Order.ACQUIRE:
         acquire_fence(wave, lanes, scope, planes)
-    if order & Order.RELEASE and not wave.machine.independent_lanes:
+    if order & Order.RELEASE and not wave.machine.code.independent_lanes:
         together = empty_view(wave.machine)
         publish(wave, lanes, together, planes)
         if order & Order.ACQUIRE:
@@ -253,11 +253,13 @@ def proxy_fence(wave: Wave, lanes: int, planes: int) -> None:
     The lanes are taken to fence together, which can hide a missing proxy fence but never a missing barrier.
     """
     m = wave.machine
-    own = clock_of_lanes(m, wave.actor, lanes, m.time)
+    own = clock_of_lanes(m.heap, wave.actor, lanes, m.time)
     for index in bits(_classes_of(wave, lanes)):
         clocks = wave.classes[index].acquired.clocks
         for plane in bits(planes & Planes.LENIENT):
-            clocks[plane + TO_PROXY] = join(m, clocks[plane + TO_PROXY], join(m, clocks[plane], own))
+            clocks[plane + TO_PROXY] = join(
+                m.heap, clocks[plane + TO_PROXY], join(m.heap, clocks[plane], own)
+            )
 
 
 @native
@@ -328,4 +330,4 @@ def is_ordered(wave: Wave, lane: int, actor: int, other_lane: int, time: int, pl
     if actor == wave.actor and other_lane == lane:
         return True
     clock = knowledge_of(wave, lane).acquired.clocks[plane]
-    return not unknown_lanes(wave.machine, clock, actor, 1 << other_lane, time)
+    return not unknown_lanes(wave.machine.heap, clock, actor, 1 << other_lane, time)

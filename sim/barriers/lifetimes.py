@@ -82,7 +82,7 @@ def note_at_exit(sites: Sequence[Site], call: Call) -> None:
     running.state(Landings).land_all()
 
     def expect(use: Moment, what: str) -> None:
-        if unknown_lanes(running.machine, farewell.clocks[0], use.actor, use.lanes, use.time):
+        if unknown_lanes(running.machine.heap, farewell.clocks[0], use.actor, use.lanes, use.time):
             message = f"a block exits, and nothing shows that this has {what} by then"
             running.report(Kind.INVALID_ACCESS, message, [use.step], note=True, rule="exit")
 

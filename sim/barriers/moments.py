@@ -32,7 +32,7 @@ class Moment(NamedTuple):
         """Whether a lane comes after all of this moment's."""
         others = self.lanes & ~(1 << lane) if wave.actor == self.actor else self.lanes
         clock = knowledge_of(wave, lane).acquired.clocks[0]
-        return not unknown_lanes(wave.machine, clock, self.actor, others, self.time)
+        return not unknown_lanes(wave.machine.heap, clock, self.actor, others, self.time)
 
     def unknown_to(self, wave: Wave, lanes: int, plane: int = 0) -> int:
         """Those of a wave's `lanes` that come after none of this moment's."""
@@ -40,7 +40,7 @@ class Moment(NamedTuple):
         while rest:
             known = knowledge_of(wave, lowest(rest))
             clock = known.acquired.clocks[plane]
-            if unknown_lanes(wave.machine, clock, self.actor, self.lanes, self.time) == self.lanes:
+            if unknown_lanes(wave.machine.heap, clock, self.actor, self.lanes, self.time) == self.lanes:
                 unaware |= rest & known.lanes
             rest &= ~known.lanes
         return unaware

@@ -163,7 +163,7 @@ def _check_fences(call: Call, earlier: _Use, later: _Use, handover: Moment | Non
     if handover is None or handover.unknown_to(call.wave, later.issue.lanes):
         _note_fence(call, earlier, later, "no tcgen05.fence::before_thread_sync follows the first")
     elif handover.actor != call.wave.actor and unknown_lanes(
-        call.running.machine, _warp(call).fenced.clocks[0], handover.actor, handover.lanes, handover.time
+        call.running.machine.heap, _warp(call).fenced.clocks[0], handover.actor, handover.lanes, handover.time
     ):
         _note_fence(call, earlier, later, "no tcgen05.fence::after_thread_sync precedes the second")
 

@@ -39,12 +39,12 @@ BOTH_SHARED = Planes.SHARED | Planes.STRICT_SHARED
 def arrive(wave: Wave, pc: int) -> None:
     """The wave's live lanes are blocked in the barrier instruction at `pc`."""
     m, group = wave.machine, wave.group
-    instruction = m.program[pc]
+    instruction = m.code.program[pc]
     if group.arrived == 0:
         group.barrier_wave, group.barrier_pc, group.barrier_planes = wave, pc, instruction.planes
-    first = m.program[group.barrier_pc]
+    first = m.code.program[group.barrier_pc]
     if (
-        m.independent_lanes
+        m.code.independent_lanes
         and instruction.line != first.line
         and first.meets == instruction.meets == Meets.ALIGNED
     ):
@@ -76,17 +76,17 @@ def _complete_if_full(m: Machine, group: Group) -> None:
     if group.arrived < group.live_waves:
         return
     shared_by_all = 0
-    if group.barrier_planes > 0 and group.arrived == m.waves_per_group:
+    if group.barrier_planes > 0 and group.arrived == m.code.waves_per_group:
         shared_by_all = group.barrier_planes
         _order_everyone(m, group, shared_by_all)
     if shared_by_all != Planes.ALL:
         _order_wave_by_wave(m, group, Planes.ALL & ~shared_by_all)
-    relay_fences(group.waves, m.waves_per_group, -1, Scope.CLUSTER)
+    relay_fences(group.waves, m.code.waves_per_group, -1, Scope.CLUSTER)
     acquired_by_all = int(Planes.ALL)
-    for index in range(m.waves_per_group):
+    for index in range(m.code.waves_per_group):
         if group.waves[index].live:
             acquired_by_all &= group.waves[index].barrier_planes
-    for index in range(m.waves_per_group):
+    for index in range(m.code.waves_per_group):
         wave = group.waves[index]
         if wave.live:
             acquire_fence(wave, wave.live, Scope.WORKGROUP, wave.barrier_planes)
@@ -100,26 +100,26 @@ def _complete_if_full(m: Machine, group: Group) -> None:
 def _order_everyone(m: Machine, group: Group, planes: int) -> None:
     """The usual case, in which every thread is here with the same fences: one clock serves them all."""
     known = empty_view(m)
-    for index in range(m.waves_per_group):
+    for index in range(m.code.waves_per_group):
         publish_known(group.waves[index], -1, known, planes)
     if m.time:
-        add_clock(m, known, clock_of_range(m, group.index << GROUP_SHIFT, GROUP_SHIFT, m.time), planes)
-    for index in range(m.waves_per_group):
+        add_clock(m, known, clock_of_range(m.heap, group.index << GROUP_SHIFT, GROUP_SHIFT, m.time), planes)
+    for index in range(m.code.waves_per_group):
         learn(group.waves[index], -1, known, planes)
-    if planes & BOTH_SHARED == BOTH_SHARED and not m.keeps_shared_history:
+    if planes & BOTH_SHARED == BOTH_SHARED and not m.code.keeps_shared_history:
         forget_history(group.shared, NO_HISTORY)
 
 
 @native
 def _order_wave_by_wave(m: Machine, group: Group, planes: int) -> None:
-    for index in range(m.waves_per_group):
+    for index in range(m.code.waves_per_group):
         wave = group.waves[index]
         if wave.live:
             fenced = wave.barrier_planes & planes
             if fenced:
                 release_fence(wave, wave.live, Scope.WORKGROUP, fenced, 0)
             signal_gate(wave, group.gate, Scope.WORKGROUP)
-    for index in range(m.waves_per_group):
+    for index in range(m.code.waves_per_group):
         wave = group.waves[index]
         if wave.live:
             pass_gate(wave, group.gate, Scope.WORKGROUP)

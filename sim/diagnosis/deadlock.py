@@ -37,8 +37,8 @@ class Wait:
 
 def resident_waves(m: Machine) -> Iterator[Wave]:
     for index in range(m.resident_count):
-        for rank in range(m.cluster_size):
-            yield from (Group(m.resident[index])[rank].waves[wave] for wave in range(m.waves_per_group))
+        for rank in range(m.code.cluster_size):
+            yield from (Group(m.resident[index])[rank].waves[wave] for wave in range(m.code.waves_per_group))
 
 
 def _has_exit(spin: object) -> bool:
@@ -96,8 +96,8 @@ def report_deadlock(running: Running, flat: FlatProgram) -> None:
         finding.details.append(f"{who} at {line_of(wait.site, wait.site)}: {wait.reason}")
     if len(waits) > MOST_WAITS_LISTED:
         finding.details.append(f"and {len(waits) - MOST_WAITS_LISTED} more")
-    if unlaunched := (m.cluster_count - m.launched) * m.cluster_size:
-        held = m.capacity * m.cluster_size
+    if unlaunched := (m.cluster_count - m.launched) * m.code.cluster_size:
+        held = m.capacity * m.code.cluster_size
         finding.details.append(
             f"{unlaunched} more {words.workgroup}s cannot start, because only {held} are resident at once"
         )

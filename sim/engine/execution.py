@@ -94,7 +94,7 @@ class Execution:
         self.contents = {made: made.contents.copy(order="C") for made in flat.memory.globals}
         self._steps_at_last_finish = self._finished = 0
         self._time = self._progress = 0  # at the last pause
-        self.machine.most_allocated = sys.maxsize
+        self.machine.heap.most_allocated = sys.maxsize
         self._describe_launch()
         self._map_globals()
         self._set_schedule()
@@ -103,7 +103,7 @@ class Execution:
         return self
 
     def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
-        deallocate_all(self.machine)
+        deallocate_all(self.machine.heap)
 
     def own(self, array: NDArray[Any]) -> int:
         """The address of an array that stays alive as long as the machine."""
@@ -112,18 +112,22 @@ class Execution:
 
     def _describe_launch(self) -> None:
         m, flat, launch = self.machine, self.flat, self.flat.launch
-        m.program, m.register_bytes = flat.instructions, len(flat.register_image)
-        m.register_image = U8s(self.own(np.frombuffer(flat.register_image, np.uint8)))
-        m.wave_size, m.threads, m.waves_per_group = launch.wave_size, launch.threads, launch.waves
-        m.grid.view(3)[:], m.cluster.view(3)[:] = launch.clusters, launch.cluster
-        m.cluster_size, m.cluster_count = launch.cluster_size, math.prod(launch.clusters)
-        m.shared_bytes, m.private_bytes = flat.memory.shared_bytes, flat.memory.private_bytes
-        m.independent_lanes, m.tracking = not launch.target.is_amd, flat.tracking
-        m.keeps_shared_history = flat.program.keeps_shared_history or launch.cluster_size > 1
+        m.code.program, m.code.register_bytes = flat.instructions, len(flat.register_image)
+        m.code.register_image = U8s(self.own(np.frombuffer(flat.register_image, np.uint8)))
+        m.code.wave_size, m.code.threads, m.code.waves_per_group = (
+            launch.wave_size,
+            launch.threads,
+            launch.waves,
+        )
+        m.grid.view(3)[:], m.code.cluster.view(3)[:] = launch.clusters, launch.cluster
+        m.code.cluster_size, m.cluster_count = launch.cluster_size, math.prod(launch.clusters)
+        m.code.shared_bytes, m.code.private_bytes = flat.memory.shared_bytes, flat.memory.private_bytes
+        m.code.independent_lanes, m.code.tracking = not launch.target.is_amd, flat.tracking
+        m.code.keeps_shared_history = flat.program.keeps_shared_history or launch.cluster_size > 1
         m.keeps_overwritten = self.wanted.overwritten
         m.faults = I64s(self.own(np.zeros(len(flat.sites), np.int64)))
         m.site_tags = U32s(self.own(np.zeros(len(flat.sites), np.uint32)))
-        start_clocks(m)
+        start_clocks(m.heap)
         m.scratch = self.running.new_view()
 
     def _map_globals(self) -> None:
@@ -144,7 +148,7 @@ class Execution:
                 and (window in self.wanted.windows or launch.has_dependent)
             ):
                 start_history(m, region)
-            if m.tracking and not made.initialised:
+            if m.code.tracking and not made.initialised:
                 region.tags = U32s(self.own(np.full(contents.nbytes, UNWRITTEN, np.uint32)))
         if launch.past:
             take_over(m, launch.past)
@@ -152,9 +156,9 @@ class Execution:
     def _set_schedule(self) -> None:
         m, launch, schedule = self.machine, self.flat.launch, self.options.schedule
         resident = launch.resident_workgroups or launch.target.capacity(
-            launch.waves * launch.wave_size, m.shared_bytes
+            launch.waves * launch.wave_size, m.code.shared_bytes
         )
-        m.capacity = min(m.cluster_count, max(1, resident // m.cluster_size))
+        m.capacity = min(m.cluster_count, max(1, resident // m.code.cluster_size))
         m.window = min(FIRST_WINDOW, m.capacity)
         m.resident = I64s(self.own(np.zeros(m.capacity, np.int64)))
         m.quantum, m.reverse_waves = schedule.quantum, schedule.reverse_waves
@@ -185,13 +189,13 @@ class Execution:
         try:
             return self._run(enough)
         except MemoryError:
-            held = f"{self.machine.allocated >> 20:,} MiB"
+            held = f"{self.machine.heap.allocated >> 20:,} MiB"
             cause = f"the history of accesses outgrew this machine's memory, at {held}. Try a smaller launch"
             raise Unsupported(cause) from None
 
     def _run(self, enough: Callable[[], bool]) -> bool:
         m, interval = self.machine, min(STEPS_BETWEEN_PAUSES, self.options.max_steps)
-        m.pause_at, m.most_allocated = interval, most_history_bytes()
+        m.pause_at, m.heap.most_allocated = interval, most_history_bytes()
         while True:
             stop = run(m)
             if stop == Stop.HANDLER:
@@ -250,7 +254,9 @@ class Execution:
         if m.finished != self._finished:
             self._finished, self._steps_at_last_finish = m.finished, spent
             resident = [Group(m.resident[index]).index for index in range(m.resident_count)]
-            self.running.forget_groups({first + rank for first in resident for rank in range(m.cluster_size)})
+            self.running.forget_groups(
+                {first + rank for first in resident for rank in range(m.code.cluster_size)}
+            )
         elif spent - self._steps_at_last_finish >= self.options.max_steps:
             cause = f"the step budget ran out: no workgroup finished in {self.options.max_steps:,} steps"
             advice = "If this loop does end, raise `max_steps` in the scenario or pass --max-steps"
@@ -259,7 +265,7 @@ class Execution:
             # They may be waiting for a later workgroup in a way that does not show as a spin.
             m.window = min(2 * m.window, m.capacity)
         if self.options.progress:
-            self.options.progress(m.finished * m.cluster_size, m.cluster_count * m.cluster_size)
+            self.options.progress(m.finished * m.code.cluster_size, m.cluster_count * m.code.cluster_size)
 
     def _running_line(self) -> int | None:
         """The line of the first instruction with a site ahead of some unfinished wave, which is in its loop."""

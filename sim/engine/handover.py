@@ -49,7 +49,7 @@ def _written(region: Region) -> NDArray[np.bool_]:
 
 def _ranges(m: Machine, clock: int) -> Iterator[tuple[int, int, int]]:
     if clock:
-        node = m.clock_nodes[clock]
+        node = m.heap.clock_nodes[clock]
         if node.floor and not node.first & EARLIER_ACTOR:
             yield node.first | EARLIER_ACTOR, node.level, node.floor
         yield from _ranges(m, node.left)
@@ -78,7 +78,7 @@ def _history(m: Machine, region: Region) -> History:
     for name, mark in (("actor", EARLIER_ACTOR), ("issuer", EARLIER_ACTOR), ("site", EARLIER_SITE)):
         records[name] |= mark
     rows = region.pattern_count * MAX_LANES
-    patterns = region.patterns.view(rows).copy() if rows else np.zeros(0, np.uint32)
+    patterns = region.patterns.view(rows).copy() if rows else np.zeros(0, np.int64)
     cells = kept[region.cells.view(cell_count(region))]
     return History(region.shift, cells, nodes, records, patterns, dict(_releases(m, region)))
 
@@ -104,7 +104,7 @@ def hand_over(
 
 
 def _allocated(m: Machine, array: NDArray[Any]) -> int:
-    address = allocate(m, array.nbytes)
+    address = allocate(m.heap, array.nbytes)
     U8s(address).view(array.nbytes)[:] = array.view(np.uint8)
     return address
 
@@ -112,20 +112,22 @@ def _allocated(m: Machine, array: NDArray[Any]) -> int:
 def _restore(m: Machine, region: Region, history: History) -> None:
     @functools.cache
     def rebuilt(ranges: Clock) -> int:
-        return functools.reduce(lambda clock, known: join(m, clock, clock_of_range(m, *known)), ranges, 0)
+        return functools.reduce(
+            lambda clock, known: join(m.heap, clock, clock_of_range(m.heap, *known)), ranges, 0
+        )
 
     region.shift, region.cells = history.shift, U32s(_allocated(m, history.cells))
     region.nodes = HistoryNode(_allocated(m, history.nodes))
     region.records = Record(_allocated(m, history.records))
-    region.patterns = U32s(_allocated(m, history.patterns))
+    region.patterns = I64s(_allocated(m, history.patterns))
     region.node_count = region.node_capacity = history.nodes.size
     region.record_count = region.record_capacity = history.records.size
     region.pattern_count = region.pattern_capacity = history.patterns.size // MAX_LANES
     if history.releases:
         region.bucket_count = min(MOST_BUCKETS, 1 << (region.size >> 2).bit_length())
-        region.publications = I64s(allocate(m, 8 * region.bucket_count))
+        region.publications = I64s(allocate(m.heap, 8 * region.bucket_count))
     for offset, clocks in history.releases.items():
-        entry = Publication(allocate_for_clocks(m, Publication.SIZE))
+        entry = Publication(allocate_for_clocks(m.heap, Publication.SIZE))
         bucket = offset >> 2 & region.bucket_count - 1
         entry.next, entry.offset, entry.scope = Publication(region.publications[bucket]), offset, Scope.DEVICE
         entry.offered.clocks.view(PLANE_COUNT)[:] = [rebuilt(ranges) for ranges in clocks]

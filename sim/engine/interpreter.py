@@ -36,7 +36,7 @@ def run_wave(wave: Wave) -> int:
                     chosen, pc = index, path.pc
             held |= path.state == PathState.YIELDED
             blocked |= path.state == PathState.BLOCKED
-        if (held or blocked) and not m.independent_lanes:
+        if (held or blocked) and not m.code.independent_lanes:
             break
         if wave.meeting and hold_meeting(wave):
             continue
@@ -91,14 +91,14 @@ def _is_repeating(wave: Wave, pc: int, lanes: int) -> bool:
     """Whether the lanes are still inside a loop whose last trip changed nothing, and nothing has since."""
     if lanes & ~wave.repeating or wave.repeated_at != wave.machine.progress:
         return False
-    spin = wave.machine.program[wave.spin_pc[lowest(lanes)]]
+    spin = wave.machine.code.program[wave.spin_pc[lowest(lanes)]]
     return spin.target <= pc <= spin.otherwise
 
 
 @native_inline
 def _run_path(wave: Wave, pc: int, lanes: int, next_pc: int) -> int:
     """Run lanes until they split, wait, exit or reach `next_pc`. Returns the last pc that they ran."""
-    m, program, registers = wave.machine, wave.machine.program, wave.registers.address
+    m, program, registers = wave.machine, wave.machine.code.program, wave.registers.address
     watched, may_lose_turn = wave.group.watch, False
     while pc < next_pc:
         instruction = program[pc]
@@ -117,7 +117,7 @@ def _run_path(wave: Wave, pc: int, lanes: int, next_pc: int) -> int:
             call_pointer(instruction.function, registers, lanes, 0)
         elif opcode <= Opcode.ATOMIC:
             run_access(wave, instruction, active)
-            if wave.meeting and opcode != Opcode.LOAD and not m.independent_lanes:
+            if wave.meeting and opcode != Opcode.LOAD and not m.code.independent_lanes:
                 wave.strayed |= active
             may_lose_turn = m.preempts != 0 and instruction.flags & Access.STRONG != 0
         elif not _run_other(wave, pc, instruction, active):
@@ -148,7 +148,7 @@ def _run_path(wave: Wave, pc: int, lanes: int, next_pc: int) -> int:
 def _run_collective(wave: Wave, pc: int, lanes: int, active: int) -> bool:
     """Returns whether all of `lanes` go straight on. If not, they have been put in paths."""
     m = wave.machine
-    if all_are_here(wave, m.program[pc], active):
+    if all_are_here(wave, m.code.program[pc], active):
         m.party_size, m.party_lanes = 1, active
         m.party[0].pc, m.party[0].lanes = pc, active
         if run_party(wave) == PathState.READY:
@@ -193,7 +193,7 @@ def _exit(wave: Wave, pc: int, instruction: Instruction, lanes: int) -> None:
         log_instruction(wave, pc, lanes)
     if instruction.opcode == Opcode.TRAP:
         count_fault(m, Hazard.TRAP, instruction.site, -1, wave.actor | lowest(lanes))
-    if m.cluster_size > 1:
+    if m.code.cluster_size > 1:
         publish_known(wave, lanes, wave.group.farewell, Planes.SHARED)
     wave.live &= ~lanes
     if not wave.live:

@@ -32,19 +32,19 @@ def permute(wave: Wave) -> None:
     A lane gets its fallback if its source takes no part. A source with bit 6 set is read even then.
     """
     m = wave.machine
-    for output in range(m.program[m.party[0].pc].output_count):
+    for output in range(m.code.program[m.party[0].pc].output_count):
         for index in range(m.party_size):
-            instruction = m.program[m.party[index].pc]
+            instruction = m.code.program[m.party[index].pc]
             for lane in bits(m.party[index].lanes):
                 m.exchange[lane] = read_lane(wave, instruction.inputs[1 + 2 * output], 4, lane)
         for index in range(m.party_size):
-            instruction = m.program[m.party[index].pc]
+            instruction = m.code.program[m.party[index].pc]
             for lane in bits(m.party[index].lanes):
                 wanted = read_lane(wave, instruction.inputs[0], 4, lane)
                 source = wanted & 63
                 if wanted < 128 and m.party_lanes >> source & 1:
                     value = m.exchange[source]
-                elif 64 <= wanted < 64 + m.wave_size:
+                elif 64 <= wanted < 64 + m.code.wave_size:
                     value = read_lane(wave, instruction.inputs[1 + 2 * output], 4, source)
                 else:
                     value = read_lane(wave, instruction.inputs[2 + 2 * output], 4, lane)
@@ -55,12 +55,14 @@ def permute(wave: Wave) -> None:
 def ballot(wave: Wave) -> None:
     """Each output is the mask of the lanes that take part and whose matching input is true."""
     m = wave.machine
-    for output in range(m.program[m.party[0].pc].output_count):
+    for output in range(m.code.program[m.party[0].pc].output_count):
         votes = 0
         for index in range(m.party_size):
-            votes |= read_predicate(wave, m.program[m.party[index].pc].inputs[output]) & m.party[index].lanes
+            votes |= (
+                read_predicate(wave, m.code.program[m.party[index].pc].inputs[output]) & m.party[index].lanes
+            )
         for index in range(m.party_size):
-            register = m.program[m.party[index].pc].outputs[output]
+            register = m.code.program[m.party[index].pc].outputs[output]
             for lane in bits(m.party[index].lanes):
                 write_lane(wave, register, 8, lane, votes)
 
@@ -68,7 +70,7 @@ def ballot(wave: Wave) -> None:
 @native
 def rearrange(wave: Wave, instruction: Instruction, lanes: int) -> None:
     """A fixed shuffle: the table has, for each output and lane, the register offset to copy."""
-    width, registers, size = instruction.width, wave.registers.address, wave.machine.wave_size
+    width, registers, size = instruction.width, wave.registers.address, wave.machine.code.wave_size
     for output in range(instruction.output_count):
         for lane in bits(lanes):
             value = peek(registers + instruction.table[output * size + lane], width)
@@ -90,7 +92,7 @@ def matrix_product(wave: Wave, instruction: Instruction) -> None:
     m, width, registers = wave.machine, instruction.width, wave.registers.address
     rows, columns, depth = instruction.table[0], instruction.table[1], instruction.table[2]
     if not m.matrices:
-        m.matrices = U8s(allocate(m, 3 * MATRIX_BYTES))
+        m.matrices = U8s(allocate(m.heap, 3 * MATRIX_BYTES))
     table = instruction.table.address + 12
     for _ in range(instruction.count):
         to = m.matrices.address

@@ -40,25 +40,27 @@ CACHE_LINE = 64
 
 @native
 def _new_cluster(m: Machine) -> Group:
-    cluster = Group(allocate(m, m.cluster_size * GROUP_BYTES))
-    for rank in range(m.cluster_size):
+    cluster = Group(allocate(m.heap, m.code.cluster_size * GROUP_BYTES))
+    for rank in range(m.code.cluster_size):
         group = cluster[rank]
         group.cluster = cluster
-        group.gate = Gate(allocate_for_clocks(m, GATE_BYTES))
-        group.farewell = View(allocate_for_clocks(m, VIEW_BYTES))
-        start = SHARED_APERTURE + (rank << RANK_SHIFT if m.independent_lanes else 0)
-        open_region(m, group.shared, Space.SHARED, start, m.shared_bytes)
-        group.waves = Wave(allocate(m, m.waves_per_group * WAVE_BYTES))
-        for index in range(m.waves_per_group):
+        group.gate = Gate(allocate_for_clocks(m.heap, GATE_BYTES))
+        group.farewell = View(allocate_for_clocks(m.heap, VIEW_BYTES))
+        start = SHARED_APERTURE + (rank << RANK_SHIFT if m.code.independent_lanes else 0)
+        open_region(m, group.shared, Space.SHARED, start, m.code.shared_bytes)
+        group.waves = Wave(allocate(m.heap, m.code.waves_per_group * WAVE_BYTES))
+        for index in range(m.code.waves_per_group):
             wave = group.waves[index]
             wave.machine, wave.group = m, group
-            lanes = min(m.wave_size, m.threads - index * m.wave_size)
+            lanes = min(m.code.wave_size, m.code.threads - index * m.code.wave_size)
             wave.present = -1 if lanes == 64 else (1 << lanes) - 1
-            wave.registers = U8s(allocate(m, m.register_bytes + CACHE_LINE) + CACHE_LINE - 1 & -CACHE_LINE)
-            copy_bytes(wave.registers.address, m.register_image.address, m.register_bytes)
-            wave.classes, wave.class_capacity = Knowledge(allocate_for_clocks(m, KNOWLEDGE_BYTES)), 1
-            wave.carried = View(allocate_for_clocks(m, VIEW_BYTES))
-            open_region(m, wave.private, Space.PRIVATE, PRIVATE_APERTURE, m.private_bytes)
+            wave.registers = U8s(
+                allocate(m.heap, m.code.register_bytes + CACHE_LINE) + CACHE_LINE - 1 & -CACHE_LINE
+            )
+            copy_bytes(wave.registers.address, m.code.register_image.address, m.code.register_bytes)
+            wave.classes, wave.class_capacity = Knowledge(allocate_for_clocks(m.heap, KNOWLEDGE_BYTES)), 1
+            wave.carried = View(allocate_for_clocks(m.heap, VIEW_BYTES))
+            open_region(m, wave.private, Space.PRIVATE, PRIVATE_APERTURE, m.code.private_bytes)
     return cluster
 
 
@@ -72,8 +74,8 @@ def _start_wave(m: Machine, group: Group, index: int) -> None:
     fill_bytes(wave.classes.address, 0, KNOWLEDGE_BYTES)
     wave.classes.lanes = wave.present
     fill_bytes(wave.carried.address, 0, VIEW_BYTES)
-    if m.private_bytes:
-        size = m.private_bytes * m.wave_size
+    if m.code.private_bytes:
+        size = m.code.private_bytes * m.code.wave_size
         fill_bytes(wave.private.data.address, 0, size)
         fill_bytes(wave.private.written.address, 0, size)
         mark_unwritten(wave.private, 0, size)
@@ -82,7 +84,11 @@ def _start_wave(m: Machine, group: Group, index: int) -> None:
 
 @native
 def _start_group(m: Machine, group: Group, cluster: int, rank: int) -> None:
-    group.index, group.live_waves, group.arrived = cluster * m.cluster_size + rank, m.waves_per_group, 0
+    group.index, group.live_waves, group.arrived = (
+        cluster * m.code.cluster_size + rank,
+        m.code.waves_per_group,
+        0,
+    )
     group.watch = m.watches[group.index] if m.watches else 0
     fill_bytes(group.gate.address, 0, GATE_BYTES)
     fill_bytes(group.farewell.address, 0, VIEW_BYTES)
@@ -94,9 +100,11 @@ def _start_group(m: Machine, group: Group, cluster: int, rank: int) -> None:
     uniforms = I64s(group.waves.registers.address)
     uniforms[Uniform.RANK] = rank
     for axis in range(3):
-        uniforms[Uniform.GROUP_X + axis] = cluster % m.grid[axis] * m.cluster[axis] + rank % m.cluster[axis]
-        cluster, rank = cluster // m.grid[axis], rank // m.cluster[axis]
-    for index in range(m.waves_per_group):
+        uniforms[Uniform.GROUP_X + axis] = (
+            cluster % m.grid[axis] * m.code.cluster[axis] + rank % m.code.cluster[axis]
+        )
+        cluster, rank = cluster // m.grid[axis], rank // m.code.cluster[axis]
+    for index in range(m.code.waves_per_group):
         registers = group.waves[index].registers.address
         copy_bytes(registers, uniforms.address, 8 * (Uniform.RANK + 1))
         I64s(registers)[Uniform.WAVE] = index
@@ -110,7 +118,7 @@ def admit(m: Machine) -> None:
         if not m.resident[m.resident_count]:
             m.resident[m.resident_count] = _new_cluster(m).address
         cluster = Group(m.resident[m.resident_count])
-        for rank in range(m.cluster_size):
+        for rank in range(m.code.cluster_size):
             _start_group(m, cluster[rank], m.launch_order[m.launched] if m.launch_order else m.launched, rank)
         m.resident_count += 1
         m.launched += 1
@@ -120,7 +128,7 @@ def admit(m: Machine) -> None:
 def _check_visitors(m: Machine, group: Group) -> None:
     for index in range(group.visitors.count):
         visit = group.visitors.events[index]
-        late = unknown_lanes(m, group.farewell.clocks[0], visit.actor, visit.lanes, visit.time)
+        late = unknown_lanes(m.heap, group.farewell.clocks[0], visit.actor, visit.lanes, visit.time)
         if late:
             report_exited_owner(m, group.index, visit.actor, late, visit.site)
     group.visitors.count = 0
@@ -132,13 +140,13 @@ def retire(m: Machine) -> None:
     kept = 0
     for index in range(m.resident_count):
         cluster, live = Group(m.resident[index]), 0
-        for rank in range(m.cluster_size):
+        for rank in range(m.code.cluster_size):
             live += cluster[rank].live_waves
         if live:
             m.resident[index], m.resident[kept] = m.resident[kept], cluster.address
             kept += 1
         else:
-            for rank in range(m.cluster_size):
+            for rank in range(m.code.cluster_size):
                 _check_visitors(m, cluster[rank])
     m.finished += m.resident_count - kept
     m.resident_count = kept

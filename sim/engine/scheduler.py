@@ -21,10 +21,10 @@ LONGEST_LAG = 1 << 20  # in steps: the others may be waiting in a way that does 
 @native
 def _wave_at(m: Machine, cursor: int) -> Wave:
     if m.reverse_waves:
-        cursor = m.resident_count * m.cluster_size * m.waves_per_group - 1 - cursor
-    group = cursor // m.waves_per_group
-    return Group(m.resident[group // m.cluster_size])[group % m.cluster_size].waves[
-        cursor % m.waves_per_group
+        cursor = m.resident_count * m.code.cluster_size * m.code.waves_per_group - 1 - cursor
+    group = cursor // m.code.waves_per_group
+    return Group(m.resident[group // m.code.cluster_size])[group % m.code.cluster_size].waves[
+        cursor % m.code.waves_per_group
     ]
 
 
@@ -59,9 +59,9 @@ def run(m: Machine) -> int:
     resumed = m.stop == Stop.HANDLER
     m.stop = Stop.NONE
     while m.stop == Stop.NONE:
-        if m.clocks_until_collection < 0:
-            collect_clocks(m)
-        if m.cursor >= m.resident_count * m.cluster_size * m.waves_per_group:
+        if m.heap.clocks_until_collection < 0:
+            collect_clocks(m.heap)
+        if m.cursor >= m.resident_count * m.code.cluster_size * m.code.waves_per_group:
             _end_round(m)
             continue
         wave = _wave_at(m, m.cursor)

@@ -50,7 +50,7 @@ class Call:
         self.lanes = sum(lanes for _, _, lanes in party)  # never negative
         self.held = 0  # the lanes that `resume` lets go, and not the handler's return
         self.trace = running.trace_of(wave)
-        self.tracking = bool(running.machine.tracking)
+        self.tracking = bool(running.machine.code.tracking)
         if self.tracking:
             moved = self.word_tags(self.effect.steering, len(self.effect.inputs) // 2 - self.effect.steering)
             self.set_word_tags(np.bitwise_or.reduce(moved))
@@ -103,7 +103,7 @@ class Call:
 
     def _words(self) -> NDArray[np.uint32]:
         """Row i is the 32-bit register at offset `i * CACHE_LINE`."""
-        size, count = self.running.launch.wave_size, self.running.machine.register_bytes
+        size, count = self.running.launch.wave_size, self.running.machine.code.register_bytes
         rows = max(0, (count - 4 * size) // CACHE_LINE + 1)
         return np.ndarray((rows, size), np.uint32, self.wave.registers.view(count), strides=(CACHE_LINE, 4))
 

@@ -80,13 +80,13 @@ class Running:
         return Trace(self.acts.setdefault(m.log.count - 1, []))
 
     def new_view(self) -> View:
-        return View(allocate_for_clocks(self.machine, View.SIZE))
+        return View(allocate_for_clocks(self.machine.heap, View.SIZE))
 
     def new_gate(self) -> Gate:
-        return Gate(allocate_for_clocks(self.machine, Gate.SIZE))
+        return Gate(allocate_for_clocks(self.machine.heap, Gate.SIZE))
 
     def free(self, clocks: View | Gate) -> None:
-        deallocate(self.machine, clocks.address)
+        deallocate(self.machine.heap, clocks.address)
 
     def changed(self) -> None:
         """Say that something has changed which a spinning thread may be waiting for."""

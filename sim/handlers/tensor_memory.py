@@ -91,7 +91,7 @@ def _pieces(tile: Tile) -> tuple[Offsets, int]:
 
 class TensorMemory:
     def __init__(self, running: Running) -> None:
-        self.running, self.region = running, Region(allocate(running.machine, Region.SIZE))
+        self.running, self.region = running, Region(allocate(running.machine.heap, Region.SIZE))
         open_region(running.machine, self.region, Space.TENSOR, TENSOR_APERTURE, COLUMNS * COLUMN_BYTES)
         self.allocations: dict[int, Step] = {}  # by their columns
         self.held = 0
@@ -117,7 +117,7 @@ class TensorMemory:
             region.patterns,
             region,
         ):
-            deallocate(self.running.machine, part.address)
+            deallocate(self.running.machine.heap, part.address)
 
     def _report_leaks(self) -> None:
         for columns, step in self.allocations.items():

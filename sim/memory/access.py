@@ -45,7 +45,7 @@ def run_access(wave: Wave, instruction: Instruction, lanes: int) -> None:
         now.flags = instruction.flags
         lanes &= ~_place_lanes(wave, instruction, region, lanes)
         if now.slots:
-            if m.tracking:
+            if m.code.tracking:
                 _place_tags(wave, region)
             if instruction.flags & Access.FORGETS:
                 _forget_private(wave, region)
@@ -60,11 +60,11 @@ def _flat_addresses(wave: Wave, instruction: Instruction) -> None:
     addresses, offset = wave.machine.addresses, instruction.offset
     register = wave.registers.address + instruction.inputs[0]
     if instruction.address_bytes == 8:
-        for lane in range(wave.machine.wave_size):
+        for lane in range(wave.machine.code.wave_size):
             addresses[lane] = I64s(register)[lane] + offset
     else:
         aperture = PRIVATE_APERTURE if instruction.space == Space.PRIVATE else SHARED_APERTURE
-        for lane in range(wave.machine.wave_size):
+        for lane in range(wave.machine.code.wave_size):
             addresses[lane] = aperture + (U32s(register)[lane] + offset & 0xFFFF_FFFF)
 
 
@@ -87,7 +87,7 @@ def _place_lanes(wave: Wave, instruction: Instruction, region: Region, lanes: in
                 min(upper, start + (instruction.upper & within)),
             )
     low = high = low_bits = sample
-    for lane in range(m.wave_size):
+    for lane in range(m.code.wave_size):
         address = addresses[lane] if lanes >> lane & 1 else sample
         low, high, low_bits = min(low, address), max(high, address), low_bits | address
         offsets[lane] = address - start
@@ -131,7 +131,7 @@ def _place_one_by_one(
             write_lane(wave, instruction.outputs[element], instruction.width, lane, 0)
     m.access.slots = valid
     if valid:
-        for lane in range(m.wave_size):
+        for lane in range(m.code.wave_size):
             m.offsets[lane] = m.addresses[lane if valid >> lane & 1 else lowest(valid)] - start
     return handled
 
@@ -150,7 +150,7 @@ def _forget_private(wave: Wave, region: Region) -> None:
     for lane in bits(m.access.slots):
         offset = lane * region.size + m.offsets[lane]
         fill_bytes(region.written.address + offset, 0, m.access.size)
-        for byte in range(m.access.size if m.tracking and region.tags else 0):
+        for byte in range(m.access.size if m.code.tracking and region.tags else 0):
             region.tags[offset + byte] = UNWRITTEN
 
 
@@ -237,7 +237,7 @@ def _acquire_loads(wave: Wave, instruction: Instruction, region: Region) -> None
 
 
 @native_inline
-def _gather(to: int, source: int, offsets: U32s, lanes: int, width: int) -> None:
+def _gather(to: int, source: int, offsets: I64s, lanes: int, width: int) -> None:
     if lanes & lanes + 1 == 0:
         for lane in range(bit_length(lanes)):
             poke(to + lane * width, width, peek(source + offsets[lane], width))
@@ -277,7 +277,7 @@ def _stage(wave: Wave, instruction: Instruction) -> None:
 
 
 @native_inline
-def _scatter(to: int, source: int, offsets: U32s, lanes: int, size: int, width: int) -> int:
+def _scatter(to: int, source: int, offsets: I64s, lanes: int, size: int, width: int) -> int:
     changed = 0
     for lane in bits(lanes):
         for part in range(0, size, width):

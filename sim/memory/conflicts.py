@@ -52,7 +52,7 @@ def atomic_class(m: Machine, region: Region, record: Record) -> int:
     """The range of site bits for an atomic whose scope holds all that can reach the region, else 0."""
     widest = Scope.DEVICE
     if region.space != Space.GLOBAL:
-        widest = Scope.CLUSTER if m.cluster_size > 1 else Scope.WORKGROUP
+        widest = Scope.CLUSTER if m.code.cluster_size > 1 else Scope.WORKGROUP
     if record.flags & (Access.STRONG | Access.ASYNC_PROXY) != Access.STRONG or record.scope < widest:
         return 0
     return WIDE_ATOMICS_32 if record.width == 4 else WIDE_ATOMICS_64 if record.width == 8 else 0
@@ -97,7 +97,7 @@ def conflict(m: Machine, before: Record, now: Record) -> bool:
     if not before.flags & now.flags & Access.STRONG or (before.flags ^ now.flags) & Access.ASYNC_PROXY:
         return True
     scope = min(before.scope, now.scope)
-    if scope == Scope.THREAD or (m.independent_lanes and before.width != now.width):
+    if scope == Scope.THREAD or (m.code.independent_lanes and before.width != now.width):
         return True
     return scope_instance(m, before.issuer, scope) != scope_instance(m, now.issuer, scope)
 
@@ -139,13 +139,15 @@ def _unordered(wave: Wave, lane: int, before: Record, now: Record, theirs: int, 
         if actor == wave.actor:
             theirs &= ~(1 << lane)
     clock = knowledge_of(wave, lane).acquired.clocks[plane]
-    theirs = unknown_lanes(wave.machine, clock, actor, theirs, before.time)
+    theirs = unknown_lanes(wave.machine.heap, clock, actor, theirs, before.time)
     if (
         theirs
         and actor == before.issuer
         and (before.flags & Access.OBSERVES or not before.flags & Access.WRITE)
     ):
-        return unknown_lanes(wave.machine, clock, actor | Queue.RETURNING << QUEUE_SHIFT, theirs, before.time)
+        return unknown_lanes(
+            wave.machine.heap, clock, actor | Queue.RETURNING << QUEUE_SHIFT, theirs, before.time
+        )
     return theirs
 
 
@@ -170,7 +172,7 @@ def _log_racy_load(m: Machine, fault: Fault, record: Record, lanes: int) -> None
             log.events[index].lanes |= lanes
             return
     if log.count < RACY_LOADS_KEPT:
-        append_event(m, log, record.actor, lanes, record.time, record.site)
+        append_event(m.heap, log, record.actor, lanes, record.time, record.site)
     else:
         fault.sampled = 1
 

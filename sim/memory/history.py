@@ -10,7 +10,7 @@ from enum import IntEnum, auto
 
 from sim.native.functions import native
 from sim.native.primitives import bit_length, copy_bytes, fill_bytes, lowest
-from sim.native.structs import U32s
+from sim.native.structs import I64s, U32s
 from sim.state.codes import MAX_LANES, SLOT_SHIFT, Access
 from sim.state.heap import allocate, deallocate, reallocate
 from sim.state.structs import (
@@ -26,10 +26,11 @@ from sim.state.structs import (
 
 NEVER_WRITTEN, NO_HISTORY, FIRST_NODE = 0, 1, 2
 WIDEST_CELL_SHIFT = 4
-ROW_BYTES = 4 * MAX_LANES
+ROW_BYTES = 8 * MAX_LANES
 FEWEST_NODES_TO_COLLECT = 1 << 16
 CROWDED = 64  # nodes per cell, past which repeated reads are worth looking for
 READERS_COMPARED = 1 << 12
+MAGNITUDE = (1 << 63) - 1  # makes a negative distance a huge one
 NEEDED, SUPERSEDED = 1, 2
 
 
@@ -51,8 +52,8 @@ def cell_count(region: Region) -> int:
 @native
 def start_history(m: Machine, region: Region) -> None:
     region.shift = WIDEST_CELL_SHIFT
-    region.cells = U32s(allocate(m, 4 * cell_count(region)))
-    region.nodes = HistoryNode(allocate(m, FIRST_NODE * NODE_BYTES))
+    region.cells = U32s(allocate(m.heap, 4 * cell_count(region)))
+    region.nodes = HistoryNode(allocate(m.heap, FIRST_NODE * NODE_BYTES))
     region.node_count = region.node_capacity = FIRST_NODE
 
 
@@ -71,12 +72,12 @@ def forget_history(region: Region, highest_kept: int) -> None:
 def split_cells(m: Machine, region: Region, shift: int) -> None:
     wide, wide_count, factor = region.cells, cell_count(region), 1 << region.shift - shift
     region.shift = shift
-    region.cells = U32s(allocate(m, 4 * wide_count * factor))
+    region.cells = U32s(allocate(m.heap, 4 * wide_count * factor))
     for index in range(wide_count):
         if wide[index]:
             for part in range(index * factor, (index + 1) * factor):
                 region.cells[part] = wide[index]
-    deallocate(m, wide.address)
+    deallocate(m.heap, wide.address)
 
 
 @native
@@ -89,15 +90,15 @@ def make_room(m: Machine, region: Region, nodes: int) -> None:
         if 2 * (region.node_count + nodes) > region.node_capacity:
             region.node_capacity = 2 * (region.node_count + nodes)
             kept, size = region.node_count * NODE_BYTES, region.node_capacity * NODE_BYTES
-            region.nodes = HistoryNode(reallocate(m, region.nodes.address, kept, size))
+            region.nodes = HistoryNode(reallocate(m.heap, region.nodes.address, kept, size))
     if region.record_count == region.record_capacity:
         region.record_capacity = 2 * region.record_count + 16
         kept, size = region.record_count * RECORD_BYTES, region.record_capacity * RECORD_BYTES
-        region.records = Record(reallocate(m, region.records.address, kept, size))
+        region.records = Record(reallocate(m.heap, region.records.address, kept, size))
     if region.pattern_count == region.pattern_capacity:
         region.pattern_capacity = 2 * region.pattern_count + 4
         kept, size = region.pattern_count * ROW_BYTES, region.pattern_capacity * ROW_BYTES
-        region.patterns = U32s(reallocate(m, region.patterns.address, kept, size))
+        region.patterns = I64s(reallocate(m.heap, region.patterns.address, kept, size))
 
 
 @native
@@ -129,14 +130,14 @@ def slots_at(region: Region, record: Record, offset: int) -> int:
     size, base, stride = record.size, record.base, record.stride
     covering = 0
     if record.pattern >= 0:
-        row = U32s(region.patterns.address + record.pattern * ROW_BYTES)
+        row = I64s(region.patterns.address + record.pattern * ROW_BYTES)
         for slot in range(MAX_LANES):
-            covering |= int(offset - row[slot] & 0xFFFF_FFFF < size) << slot
+            covering |= int(offset - row[slot] & MAGNITUDE < size) << slot
     elif stride >= size:
         covering = 1 << (offset - base) // stride
     else:
         for slot in range(MAX_LANES):
-            covering |= int(offset - base - slot * stride & 0xFFFF_FFFF < size) << slot
+            covering |= int(offset - base - slot * stride & MAGNITUDE < size) << slot
     return covering & record.slots
 
 
@@ -153,7 +154,7 @@ def _collect(m: Machine, region: Region) -> None:
     thinned = region.node_count > CROWDED * cell_count(region)
     if thinned:
         _find_last_reads(m, region)
-    new_record = U32s(allocate(m, 4 * region.record_count))
+    new_record = U32s(allocate(m.heap, 4 * region.record_count))
     for index in range(region.node_count - 1, FIRST_NODE - 1, -1):
         node = nodes[index]
         if node.mark:
@@ -182,7 +183,7 @@ def _collect(m: Machine, region: Region) -> None:
             moved.record, moved.successor, moved.mark = new_record[moved.record], 0, 0
     fill_bytes(nodes.address, 0, FIRST_NODE * NODE_BYTES)
     region.node_count = kept
-    deallocate(m, new_record.address)
+    deallocate(m.heap, new_record.address)
 
 
 @native
@@ -195,7 +196,7 @@ def _find_last_reads(m: Machine, region: Region) -> None:
     nodes = region.nodes
     for index in range(FIRST_NODE, region.node_count):
         nodes[index].successor = 0
-    readers = LogEntry(allocate(m, READERS_COMPARED * LOG_ENTRY_BYTES))  # a collision only keeps more
+    readers = LogEntry(allocate(m.heap, READERS_COMPARED * LOG_ENTRY_BYTES))  # a collision only keeps more
     stretch = 0  # of one cell's history, between two writes
     for cell in range(cell_count(region)):
         index = region.cells[cell]
@@ -221,7 +222,7 @@ def _find_last_reads(m: Machine, region: Region) -> None:
                     node.successor = SUPERSEDED
                 reader.lanes |= lanes
             index = node.parent
-    deallocate(m, readers.address)
+    deallocate(m.heap, readers.address)
 
 
 @native

@@ -18,7 +18,7 @@ BOTH_SIDES = 3
 def keep_older(m: Machine, region: Region) -> None:
     """Copy the bytes that the running write is about to replace."""
     if not region.older:
-        region.older = U8s(allocate(m, region.size))
+        region.older = U8s(allocate(m.heap, region.size))
     for slot in bits(m.access.slots):
         offset = m.offsets[slot]
         copy_bytes(region.older.address + offset, region.data.address + offset, m.access.size)
@@ -36,5 +36,5 @@ def log_clash(m: Machine, region: Region, lane: int, before: Record, theirs: int
             newest = region.nodes[newest.writes]
         if before.time != region.records[newest.record].time:
             return  # its value is gone
-    event = append_event(m, m.clashes, lane, theirs, before.time, before.flags)
+    event = append_event(m.heap, m.clashes, lane, theirs, before.time, before.flags)
     event.pc, event.detail, event.target = 1 << region.shift, offset, region.address

@@ -63,7 +63,7 @@ def _same_lanes_same_bytes(region: Region, before: Record, now: Record) -> bool:
     if before.pattern < 0 or now.pattern < 0 or before.slots != now.slots:
         return False
     rows = region.patterns.address
-    used = 4 * bit_length(now.slots)
+    used = 8 * bit_length(now.slots)
     return not compare_bytes(rows + before.pattern * ROW_BYTES, rows + now.pattern * ROW_BYTES, used)
 
 
@@ -83,9 +83,9 @@ def _settled(wave: Wave, region: Region, before: Record, now: Record) -> bool:
     for index in range(wave.class_count):
         if wave.classes[index].lanes & mine:
             clocks = wave.classes[index].acquired.clocks
-            if unknown_lanes(m, clocks[plane], actor, theirs, before.time):
+            if unknown_lanes(m.heap, clocks[plane], actor, theirs, before.time):
                 return False
-            if proxied and unknown_lanes(m, clocks[region.plane + TO_PROXY], actor, theirs, before.time):
+            if proxied and unknown_lanes(m.heap, clocks[region.plane + TO_PROXY], actor, theirs, before.time):
                 return False
     return True
 

@@ -28,9 +28,9 @@ def region_at(wave: Wave, address: int, space: int) -> Region:
     m, window = wave.machine, address >> WINDOW_SHIFT
     if window == SHARED_WINDOW and space != Space.GLOBAL:
         rank = address - SHARED_APERTURE >> RANK_SHIFT
-        if rank == 0 and (space == Space.SHARED or not m.independent_lanes):
+        if rank == 0 and (space == Space.SHARED or not m.code.independent_lanes):
             return wave.group.shared
-        if m.independent_lanes and 0 <= rank < m.cluster_size:
+        if m.code.independent_lanes and 0 <= rank < m.code.cluster_size:
             owner = wave.group.cluster[rank]
             if space != Space.SHARED or owner.address == wave.group.address:
                 return owner.shared
@@ -47,7 +47,7 @@ def visit(wave: Wave, region: Region, lanes: int, site: int) -> None:
     m = wave.machine
     owner = wave.group.cluster[region.start - SHARED_APERTURE >> RANK_SHIFT]
     if owner.live_waves:
-        append_event(m, owner.visitors, wave.actor, lanes, m.time, site)
+        append_event(m.heap, owner.visitors, wave.actor, lanes, m.time, site)
     else:
         report_exited_owner(m, owner.index, wave.actor, lanes, site)
 
@@ -64,13 +64,13 @@ def open_region(m: Machine, region: Region, space: int, start: int, size: int) -
     """Give memory to a region that starts out unwritten: shared, private or tensor memory."""
     region.space, region.start, region.size = space, start, size
     if space == Space.PRIVATE:
-        size *= m.wave_size
-        region.written = U8s(allocate(m, size))
+        size *= m.code.wave_size
+        region.written = U8s(allocate(m.heap, size))
     else:
         start_history(m, region)
-    region.data = U8s(allocate(m, size))
-    if m.tracking:
-        region.tags = U32s(allocate(m, 4 * size))
+    region.data = U8s(allocate(m.heap, size))
+    if m.code.tracking:
+        region.tags = U32s(allocate(m.heap, 4 * size))
         mark_unwritten(region, 0, size)
 
 

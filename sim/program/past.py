@@ -29,7 +29,7 @@ class History:
     cells: NDArray[np.uint32]
     nodes: NDArray[Any]
     records: NDArray[Any]
-    patterns: NDArray[np.uint32]
+    patterns: NDArray[np.int64]
     releases: dict[int, list[Clock]]  # what atomic locations offer the whole device, by offset and plane
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sim.native.functions import native
 from sim.state.heap import allocate, reallocate
-from sim.state.structs import FAULT_BYTES, LOG_ENTRY_BYTES, Fault, Log, LogEntry, Machine
+from sim.state.structs import FAULT_BYTES, LOG_ENTRY_BYTES, Fault, Heap, Log, LogEntry, Machine
 
 
 @native
@@ -14,7 +14,7 @@ def count_fault(m: Machine, hazard: int, site: int, other_site: int, thread: int
     while fault and (fault.hazard != hazard or fault.other_site != other_site):
         fault = fault.next
     if not fault:
-        fault = Fault(allocate(m, FAULT_BYTES))
+        fault = Fault(allocate(m.heap, FAULT_BYTES))
         fault.next = Fault(m.faults[site])
         m.faults[site] = fault.address
         fault.hazard, fault.site, fault.other_site = hazard, site, other_site
@@ -24,11 +24,11 @@ def count_fault(m: Machine, hazard: int, site: int, other_site: int, thread: int
 
 
 @native
-def append_event(m: Machine, log: Log, actor: int, lanes: int, time: int, site: int) -> LogEntry:
+def append_event(heap: Heap, log: Log, actor: int, lanes: int, time: int, site: int) -> LogEntry:
     if log.count == log.capacity:
         log.capacity = 2 * log.capacity + 64
         kept, size = log.count * LOG_ENTRY_BYTES, log.capacity * LOG_ENTRY_BYTES
-        log.events = LogEntry(reallocate(m, log.events.address, kept, size))
+        log.events = LogEntry(reallocate(heap, log.events.address, kept, size))
     event = log.events[log.count]
     log.count += 1
     event.actor, event.lanes, event.time, event.site = actor, lanes, time, site

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sim.native.functions import native
 from sim.native.primitives import calloc, copy_bytes, free, out_of_memory
-from sim.state.structs import BLOCK_BYTES, Block, Machine
+from sim.state.structs import BLOCK_BYTES, Block, Heap
 
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -22,51 +22,51 @@ def most_history_bytes() -> int:
 
 
 @native
-def _allocate(m: Machine, head: Block, size: int) -> int:
-    block = Block(calloc(1, BLOCK_BYTES + size) if m.allocated + size <= m.most_allocated else 0)
+def _allocate(heap: Heap, head: Block, size: int) -> int:
+    block = Block(calloc(1, BLOCK_BYTES + size) if heap.allocated + size <= heap.most_allocated else 0)
     if not block:
         out_of_memory(size)
     block.size, block.previous, block.next = size, head, head.next
     if head.next:
         head.next.previous = block
     head.next = block
-    m.allocated += size
+    heap.allocated += size
     return block.address + BLOCK_BYTES
 
 
 @native
-def allocate(m: Machine, size: int) -> int:
-    return _allocate(m, m.blocks, size)
+def allocate(heap: Heap, size: int) -> int:
+    return _allocate(heap, heap.blocks, size)
 
 
 @native
-def allocate_for_clocks(m: Machine, size: int) -> int:
+def allocate_for_clocks(heap: Heap, size: int) -> int:
     """Memory whose clocks the collector keeps alive. No clock may be stored anywhere else."""
-    return _allocate(m, m.clock_blocks, size)
+    return _allocate(heap, heap.clock_blocks, size)
 
 
 @native
-def deallocate(m: Machine, address: int) -> None:
+def deallocate(heap: Heap, address: int) -> None:
     if address:
         block = Block(address - BLOCK_BYTES)
         block.previous.next = block.next
         if block.next:
             block.next.previous = block.previous
-        m.allocated -= block.size
+        heap.allocated -= block.size
         free(block.address)
 
 
 @native
-def reallocate(m: Machine, address: int, kept: int, size: int) -> int:
-    moved = allocate(m, size)
+def reallocate(heap: Heap, address: int, kept: int, size: int) -> int:
+    moved = allocate(heap, size)
     copy_bytes(moved, address, kept)
-    deallocate(m, address)
+    deallocate(heap, address)
     return moved
 
 
 @native
-def deallocate_all(m: Machine) -> None:
-    while m.blocks.next:
-        deallocate(m, m.blocks.next.address + BLOCK_BYTES)
-    while m.clock_blocks.next:
-        deallocate(m, m.clock_blocks.next.address + BLOCK_BYTES)
+def deallocate_all(heap: Heap) -> None:
+    while heap.blocks.next:
+        deallocate(heap, heap.blocks.next.address + BLOCK_BYTES)
+    while heap.clock_blocks.next:
+        deallocate(heap, heap.clock_blocks.next.address + BLOCK_BYTES)

@@ -101,14 +101,14 @@ class Record(Struct):
     time: int
     slots: int
     base: int  # slot i is at base + i * stride...
-    stride: I32
+    stride: int
     pattern: I32  # ...unless this indexes a row of offsets; otherwise -1
     site: I32
     flags: I32
     size: I32
     width: I32
-    scope: I32
-    owner: I32  # the lane that all slots belong to, or -1 if slot i is lane i
+    scope: I8
+    owner: I8  # the lane that all slots belong to, or -1 if slot i is lane i
 
 
 class HistoryNode(Struct):
@@ -144,7 +144,7 @@ class Region(Struct):
     records: Record
     record_count: int
     record_capacity: int
-    patterns: U32s
+    patterns: I64s
     pattern_count: int
     pattern_capacity: int
     publications: I64s  # hash buckets
@@ -266,25 +266,51 @@ class Block(Struct):
     padding: int
 
 
-class Machine(Struct):
-    # The launch.
+class Heap(Struct):
+    """Memory that is freed together, and the vector clocks in it. Each run has one, and so has the device."""
+
+    allocated: int
+    most_allocated: int
+    blocks: Annotated[Block, Inline()]
+    clock_blocks: Annotated[Block, Inline()]  # those that the clock collector scans
+    clock_nodes: ClockNode
+    clock_count: int
+    clock_capacity: int
+    free_clock: int
+    clocks_until_collection: int
+    joins: I64s
+
+
+class Code(Struct):
+    """A lowered kernel. It is the same for all launches of one shape."""
+
     program: Instruction
     register_image: U8s
     register_bytes: int
     wave_size: int
     threads: int
     waves_per_group: int
-    grid: Annotated[I64s, Inline(3)]  # in clusters
     cluster: Annotated[I64s, Inline(3)]
     cluster_size: int
-    cluster_count: int
-    capacity: int  # how many clusters the chip holds
     shared_bytes: int
     private_bytes: int
-    windows: Region
-    window_count: int
     independent_lanes: int  # NVIDIA's rules rather than AMD's
     keeps_shared_history: int  # barriers may not forget it
+    tracking: int  # it follows racy and uninitialised values
+
+
+class Machine(Struct):
+    """One run of a launch."""
+
+    code: Annotated[Code, Inline()]
+    heap: Annotated[Heap, Inline()]
+
+    # The launch.
+    grid: Annotated[I64s, Inline(3)]  # in clusters
+    cluster_count: int
+    capacity: int  # how many clusters the chip holds
+    windows: Region
+    window_count: int
     keeps_overwritten: int
     watches: U8s  # a Watch for each workgroup, or null
 
@@ -320,12 +346,6 @@ class Machine(Struct):
 
     # Ordering.
     time: int
-    clock_nodes: ClockNode
-    clock_count: int
-    clock_capacity: int
-    free_clock: int
-    clocks_until_collection: int
-    joins: I64s
     scratch: View
 
     # Results.
@@ -344,7 +364,6 @@ class Machine(Struct):
     clashes: Annotated[Log, Inline()]
 
     # Value tracking.
-    tracking: int
     suspects: LogEntry  # racy loads by time, each with its tag as `detail`
     suspect_count: int
     site_tags: U32s  # tags for every load of a site
@@ -358,17 +377,11 @@ class Machine(Struct):
     access: Annotated[Record, Inline()]
     stored: U8s  # its bytes, slot by slot
     addresses: Annotated[I64s, Inline(MAX_LANES)]
-    offsets: Annotated[U32s, Inline(MAX_LANES)]
+    offsets: Annotated[I64s, Inline(MAX_LANES)]
     tag_places: Annotated[I64s, Inline(MAX_LANES)]
     exchange: Annotated[I64s, Inline(MAX_LANES)]
     staging: Annotated[U8s, Inline(MAX_LANES * MAX_ACCESS_BYTES)]
     matrices: U8s
-
-    # The heap.
-    allocated: int
-    most_allocated: int
-    blocks: Annotated[Block, Inline()]
-    clock_blocks: Annotated[Block, Inline()]  # those that the clock collector scans
 
 
 lay_out(list(globals().values()))

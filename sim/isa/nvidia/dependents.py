@@ -20,7 +20,9 @@ from sim.state.structs import View
 def _all_of_the_launch_before(running: Running) -> View:
     m, view, clock = running.machine, running.new_view(), 0
     for queue in Queue:
-        clock = join(m, clock, clock_of_range(m, queue << QUEUE_SHIFT | EARLIER_ACTOR, EARLIER_LEVEL, m.time))
+        clock = join(
+            m.heap, clock, clock_of_range(m.heap, queue << QUEUE_SHIFT | EARLIER_ACTOR, EARLIER_LEVEL, m.time)
+        )
     view.clocks.view(PLANE_COUNT)[:] = clock
     return view
 

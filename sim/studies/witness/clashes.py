@@ -114,7 +114,7 @@ class _Prober(Meddler):
         within = addresses - m.addresses.view(MAX_LANES)[lanes] & WITHIN_RANK
         element, byte = np.divmod(within, instruction.width)
         places = instruction.outputs.view(instruction.count)[element] + lanes * instruction.width + byte
-        self.write(hit.call.wave.registers.view(m.register_bytes), places, values)
+        self.write(hit.call.wave.registers.view(m.code.register_bytes), places, values)
 
     def write(self, memory: Bytes, places: NDArray[Any], values: Bytes) -> None:
         if (memory[places] != values).any():

@@ -49,7 +49,7 @@ class Hit:
             self.effect.payload(self.call)
             return
         run_access(wave, self.instruction, lanes or self.call.lanes)
-        if wave.meeting and self.effect.opcode != Opcode.LOAD and not wave.machine.independent_lanes:
+        if wave.meeting and self.effect.opcode != Opcode.LOAD and not wave.machine.code.independent_lanes:
             wave.strayed |= self.call.lanes
 
 
