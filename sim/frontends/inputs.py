@@ -11,6 +11,7 @@ from sim.readers import foreign
 from sim.readers.llvm.bitcode import disassemble, is_bitcode
 from sim.readers.llvm.parser import looks_like_llvm, parse
 from sim.readers.mlir import kernels as mlir
+from sim.readers.mlir.tools import BYTECODE, disassembled
 from sim.readers.ptx import parser as ptx
 from sim.readers.source import decode, read_bytes, suffix_of
 
@@ -29,7 +30,8 @@ def _ptx(content: bytes, path: Path) -> Frontend:
 def _mlir(content: bytes, path: Path) -> Frontend:
     from sim.frontends.mlir import MlirFrontend
 
-    return MlirFrontend(mlir.read(decode(content, path), path))
+    text = disassembled(content, path) if content.startswith(BYTECODE) else decode(content, path)
+    return MlirFrontend(mlir.read(text, path))
 
 
 def _by_content(content: bytes, path: Path) -> Frontend:
@@ -43,6 +45,7 @@ READERS: dict[str, Callable[[bytes, Path], Frontend]] = {
     ".ll": _llvm,
     ".llir": _llvm,
     ".mlir": _mlir,
+    ".mlirbc": _mlir,
     ".ptx": _ptx,
 }
 COMPILER_SUFFIXES = (*READERS, ".bc")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from sim.common.errors import InputError
@@ -9,9 +10,9 @@ from sim.frontends.frontend import Frontend, KernelFacts
 from sim.frontends.llvm import LlvmFrontend
 from sim.frontends.memrefs import lowered_arguments
 from sim.isa.emitter import Emitter
-from sim.readers.mlir.expansions import Machine
 from sim.readers.mlir.kernels import File, Kernel
 from sim.readers.mlir.lowering import lowered
+from sim.readers.mlir.writer import Machine
 
 
 class MlirFrontend(Frontend):
@@ -37,20 +38,22 @@ class MlirFrontend(Frontend):
         b.launch = launch
 
     def _lowered(self, b: Emitter, kernel: Kernel) -> LlvmFrontend:
-        machine = Machine(b.target.vendor, b.target.name, b.launch.wave_size)
+        machine = Machine(b.target.vendor, b.target.name, b.target.generation, b.launch.wave_size)
         return LlvmFrontend(lowered(self.file, kernel, machine))
 
 
 def _facts(kernel: Kernel) -> KernelFacts:
-    function, wave_size = kernel.function, kernel.module.find(r"\+wavefrontsize(\d+)")
+    integers, wave = kernel.function.integers, re.search(r"\+wavefrontsize(\d+)", kernel.target("features"))
+    threads = integers("rocdl.flat_work_group_size")
     return KernelFacts(
         kernel.line,
         kernel.vendor,
-        kernel.chip,
-        int(wave_size) if wave_size else None,
+        kernel.target("chip") or None,
+        int(wave[1]) if wave else None,
         block=kernel.known("block")
-        or function.integers("reqntid")
-        or function.integers("reqd_work_group_size"),
-        largest_block=function.integers("maxntid"),
-        cluster=kernel.known("cluster") or function.integers("cluster_dim"),
+        or integers("nvvm.reqntid", "rocdl.reqd_work_group_size", "reqd_work_group_size"),
+        largest_block=threads[1:2] or integers("nvvm.maxntid", "rocdl.max_flat_work_group_size"),
+        cluster=kernel.known("cluster") or integers("nvvm.cluster_dim"),
+        largest_cluster=kernel.function.integer("nvvm.cluster_max_blocks", 0),
+        fewest_threads=min(threads, default=1),
     )

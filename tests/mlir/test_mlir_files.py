@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import sim
-from sim.readers.mlir.preparation import prepared
 from sim.readers.mlir.tools import FOLDER_VARIABLE
 
 needs_tools = pytest.mark.usefixtures("mlir_tools")
@@ -124,17 +123,3 @@ def test_the_tools_can_be_in_a_folder(mlir_tools, monkeypatch):
     monkeypatch.setenv(FOLDER_VARIABLE, str(Path(mlir_tools).parent))
     monkeypatch.setenv("PATH", "")
     assert copy("memref<?x?xi32>", X.reshape(4, 6)).status == "clean"
-
-
-@pytest.mark.parametrize(
-    "options", ["{group = #nvvm.cta_group<cta_2>, smem_a_read}", "group = <cta_2>\n smem_a_read = true"]
-)
-def test_both_spellings_of_a_commit(options):
-    text, _ = prepared(f"nvvm.tcgen05.commit %b, multicast_mask = %m {options} : !llvm.ptr<3>, i32\nnext")
-    assert text.split("\n") == [
-        'llvm.inline_asm has_side_effects "tcgen05.commit.cta_group::2.mbarrier::arrive::one.shared::cluster'
-        '.sync_restrict::shared::read::mma::a.multicast::cluster::32b.b64 [$0], $1;", "r,r" %b, %m'
-        " : (!llvm.ptr<3>, i32) -> ()",
-        *[""] * options.count("\n"),
-        "next",
-    ]

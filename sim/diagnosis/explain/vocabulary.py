@@ -92,7 +92,7 @@ IN_MLIR = {
 
 def vocabulary_at(site: Site, launch: Launch) -> Vocabulary:
     """With remedies in the language that the site was written in."""
-    if suffix_of(launch.ir) == ".mlir":
+    if suffix_of(launch.ir) in (".mlir", ".mlirbc"):
         return IN_MLIR[launch.target.vendor]
     words = VOCABULARIES[launch.target.vendor]
     if any(frame.file.endswith(".py") for frame in site.location.frames):

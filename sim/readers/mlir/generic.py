@@ -1,92 +1,155 @@
-"""MLIR's generic form as `mlir-opt` prints it: an operation starts a line, and its regions are indented."""
+"""MLIR's generic form as `mlir-opt` prints it: an operation starts a line, and its regions are indented.
+
+Every spelling of an operation prints alike, with its aliases resolved, so meaning is read from this form alone.
+"""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
-START = re.compile(r'\s*(?:(%\S+) = )?"([\w.$]+)"\(([^)]*)\)')
+from sim.readers.llvm.metadata import unquote
+
+STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
+START = re.compile(rf"\s*(?:(%[^=]+) = )?({STRING})\(([^)]*)\)")
 POSITION = re.compile(r'"<stdin>":(\d+):(\d+)')
-PIECE = re.compile(r'"(?:\\.|[^"\\])*"|->|>=|.')
+PIECE = re.compile(rf"{STRING}|->|>=|[][(){{}}<>, ]")
 NESTING = dict.fromkeys("([{<", 1) | dict.fromkeys(")]}>", -1)
+UNIT = "unit"  # the value of an attribute that is only named
+
+Position = tuple[int, int]  # a line, and a column in bytes
 
 
-def bracketed(text: str, start: int) -> tuple[list[str], int]:
-    """The items between the bracket at `start` and its match, and where that ends."""
-    items, depth = [""], 0
-    for piece in PIECE.finditer(text, start):
+def split(text: str, separator: str) -> list[str]:
+    """At each comma, or each space, that is outside brackets and strings."""
+    items, depth, start = [], 0, 0
+    for piece in PIECE.finditer(text):
         depth += NESTING.get(piece[0], 0)
-        if depth == 0:
-            return [item.strip() for item in items if item.strip()], piece.end()
-        if depth == 1 and piece[0] == ",":
-            items.append("")
-        elif piece.start() > start:
-            items[-1] += piece[0]
-    return [], start + 1
+        if depth == 0 and piece[0] == separator:
+            items.append(text[start : piece.start()])
+            start = piece.end()
+    return [item.strip() for item in [*items, text[start:]] if item.strip()]
 
 
-def position_in(text: str) -> tuple[int, int]:
-    """The line and column of the user's file that a printed location names."""
+def items_of(text: str) -> list[str]:
+    """Those of `(a, b)` or of `name<a, b>`."""
+    return split(re.sub(r"^[^(<{[]*.", "", text)[:-1], ",")
+
+
+def entries_of(text: str) -> dict[str, str]:
+    """Those of `{a = 1, b}` or of `name<a = 1, b>`."""
+    entries = (split(item, " ") for item in items_of(text))
+    return {unquote(key): " ".join(rest[1:]) or UNIT for key, *rest in entries}
+
+
+def position_in(text: str) -> Position:
+    """The place in the user's file that a printed location names."""
     line, column = (POSITION.findall(text) or [(0, 0)])[-1]
     return int(line), int(column)
+
+
+@dataclass(frozen=True)
+class Argument:
+    value: str
+    type: str
+    location: str
 
 
 @dataclass(eq=False)
 class Operation:
     name: str
-    result: str
+    result: str  # `%0`, or `%0:2` for two
     operands: list[str]
     head: str
     body: list[Operation | str] = field(default_factory=list)  # with the labels of its blocks
     tail: str = ""  # what follows its regions
+
+    @cached_property
+    def _words(self) -> list[str]:
+        """What follows its operands, less its regions: `<{properties}> {attributes} : (a) -> b loc(...)`."""
+        return split(START.sub("", self.head, 1).removesuffix("({") + self.tail.lstrip()[2:], " ")
+
+    @cached_property
+    def properties(self) -> dict[str, str]:
+        return next((entries_of(word[1:-1]) for word in self._words if word.startswith("<{")), {})
+
+    @cached_property
+    def attributes(self) -> dict[str, str]:
+        """With its properties."""
+        return next((entries_of(word) for word in self._words if word.startswith("{")), {}) | self.properties
+
+    @property
+    def operand_types(self) -> list[str]:
+        return items_of(self._words[self._words.index("->") - 1])
+
+    @property
+    def result_types(self) -> list[str]:
+        types = self._words[self._words.index("->") + 1]
+        return items_of(types) if types.startswith("(") else [types]
+
+    @property
+    def location(self) -> str:
+        return self._words[-1]
+
+    @property
+    def position(self) -> Position:
+        return position_in(self.tail or self.head)
+
+    @property
+    def symbol(self) -> str:
+        return unquote(self.attributes.get("sym_name", ""))
 
     @property
     def children(self) -> list[Operation]:
         return [item for item in self.body if isinstance(item, Operation)]
 
     @property
-    def position(self) -> tuple[int, int]:
-        return position_in(self.tail or self.head)
-
-    @property
-    def arguments(self) -> list[str]:
-        """Those of its first block, each as `%name: type loc(...)`."""
+    def arguments(self) -> list[Argument]:
+        """Those of its first block."""
         label = self.body[0] if self.body else None
-        return bracketed(label, label.index("("))[0] if isinstance(label, str) and "(" in label else []
+        if not isinstance(label, str) or "(" not in label:
+            return []
+        declared = (split(item, " ") for item in items_of(split(label, " ")[0].removesuffix(":")))
+        return [Argument(value[:-1], " ".join(kind), location) for value, *kind, location in declared]
 
     def walk(self) -> Iterator[Operation]:
         yield self
         for child in self.children:
             yield from child.walk()
 
-    def find(self, pattern: str) -> str | None:
-        """The first group of `pattern` in its attributes and types."""
-        match = re.search(pattern, self.head + self.tail)
-        return match[1] if match else None
+    def integers(self, *names: str) -> tuple[int, ...]:
+        """The numbers in the first of these attributes that it has, be that a number, an array or a string."""
+        text = next((self.attributes[name] for name in names if name in self.attributes), "")
+        return tuple(map(int, re.findall(r"-?\b\d+", text)))
 
-    def integers(self, attribute: str) -> tuple[int, ...]:
-        return tuple(map(int, re.findall(r"\d+", self.find(rf"\b{attribute} = array<i32: ([^>]*)>") or "")))
+    def integer(self, name: str, default: int) -> int:
+        return next(iter(self.integers(name)), default)
+
+    def case(self, name: str) -> str:
+        """That of an enumeration: `xor` for `#gpu<shuffle_mode xor>`."""
+        return "".join(re.findall(r"(\w+)>$", self.attributes.get(name, "")))
 
     def __str__(self) -> str:
         return "\n".join([self.head, *map(str, self.body), self.tail]).rstrip()
 
 
-def read_generic(text: str) -> Operation:
-    """The outermost module. What follows it, which is the file's resources, joins its tail."""
+def read_generic(text: str) -> tuple[Operation, str]:
+    """The outermost module, and the file's resources, which follow it."""
     file = Operation("", "", [], "")
-    open_operations = [file]
-    for line in text.split("\n"):
+    open_operations, lines = [file], iter(text.split("\n"))
+    for line in lines:
         inner = open_operations[-1]
-        if inner is file and file.body:
-            file.children[0].tail += f"\n{line}"
-        elif match := START.match(line):
+        if match := START.match(line):
             operands = re.findall(r"%[^,\s]+", match[3])
-            inner.body.append(made := Operation(match[2], match[1] or "", operands, line))
+            inner.body.append(made := Operation(match[2][1:-1], match[1] or "", operands, line))
             if line.endswith("({"):
                 open_operations.append(made)
         elif line.lstrip().startswith("})"):
             open_operations.pop().tail = line
         elif line:
             inner.body.append(line)
-    return file.children[0]
+        if len(open_operations) == 1 and file.body:
+            break
+    return file.children[0], "\n".join(lines)

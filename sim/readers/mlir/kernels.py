@@ -7,18 +7,37 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sim.readers.mlir.generic import Operation, bracketed, position_in, read_generic
-from sim.readers.mlir.preparation import Origins, prepared
-from sim.readers.mlir.tools import optimised
+from sim.common.errors import InputError
+from sim.readers.llvm.metadata import unquote
+from sim.readers.mlir.commits import STAND_IN, with_stand_ins
+from sim.readers.mlir.generic import (
+    STRING,
+    Operation,
+    Position,
+    entries_of,
+    items_of,
+    position_in,
+    read_generic,
+    split,
+)
+from sim.readers.mlir.tools import BYTECODE, optimised
+from sim.readers.mlir.written import Statement, Written
 
 OUTLINING = "gpu-launch-sink-index-computations,gpu-kernel-outlining"
 FUNCTIONS = ("gpu.func", "func.func", "llvm.func")
-KERNEL_MARK = r"\b((?:gpu|nvvm|rocdl)\.kernel|amdgpu_kernelcc|ptx_kernelcc|kernel(?=[,}]))"
-SYMBOL = r'sym_name = "([^"]*)"'
+KERNEL_MARKS = {"kernel", "gpu.kernel", "nvvm.kernel", "rocdl.kernel"}
+KERNEL_CONVENTIONS = ("amdgpu_kernelcc", "ptx_kernelcc")
 VENDORS = {"amdgpu": "amd", "rocdl": "amd", "nvgpu": "nvidia", "nvvm": "nvidia"}
-VALUE_NAME = r"%([-\w$.]+)"
+TARGETS = ("#rocdl.target", "#nvvm.target", "#llvm.target")
 # The operands of `gpu.launch_func`, in the order of its `operandSegmentSizes`.
 LAUNCH_OPERANDS = ("after", *["grid"] * 3, *["block"] * 3, *["cluster"] * 3, "shared_bytes", "arguments")
+BANNER = re.compile(r"// -----// IR Dump ")
+# An operation that only MLIR starts a line with.
+OPENING = re.compile(
+    rb'^(\xef\xbb\xbf)?[ \t]*("?(gpu\.(module|launch|func)|(func|llvm)\.func|builtin\.module)\b'
+    rb"|module\s*(\{|@|attributes\b))",
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
@@ -45,69 +64,91 @@ class Kernel:
     def vendor(self) -> str | None:
         """That of its own operations, or else of those beside it."""
         for scope in (self.function, self.module):
-            vendors = {VENDORS.get(made.name.partition(".")[0]) for made in scope.walk()} - {None}
+            names = (made.name.replace(STAND_IN, "nvvm") for made in scope.walk())
+            vendors = {VENDORS.get(name.partition(".")[0]) for name in names} - {None}
             if len(vendors) == 1:
                 return vendors.pop()
         return None
 
-    @property
-    def chip(self) -> str | None:
-        return self.module.find(r'\bchip = "([^"]+)"')
+    def target(self, key: str) -> str:
+        """The `chip` or the `features` of its module's first target."""
+        values = self.module.attributes.values()
+        listed = (item for value in values for item in (items_of(value) if value[0] == "[" else [value]))
+        return unquote(
+            next((entries_of(item).get(key, "") for item in listed if item.startswith(TARGETS)), "")
+        )
 
     def known(self, shape: str) -> tuple[int, ...]:
         """The only `grid`, `block` or `cluster` that its code is right for."""
-        return self.function.integers(f"known_{shape}_size")
+        return self.function.integers(f"known_{shape}_size", f"gpu.known_{shape}_size")
 
 
 @dataclass(frozen=True)
 class File:
     path: Path
     lines: list[str]
-    origins: Origins
+    written: Written
+    statements: dict[Position, Statement]
     kernels: dict[str, Kernel]  # as `module::name` where the name alone is not enough
     resources: str
 
 
 def looks_like_mlir(content: bytes) -> bool:
-    return bool(re.search(rb'^[ \t]*"?(gpu\.(module|launch)|(func|llvm)\.func)\b', content, re.MULTILINE))
+    return content.startswith(BYTECODE) or bool(OPENING.search(content))
 
 
 def is_kernel(made: Operation) -> bool:
-    return made.name in FUNCTIONS and bool(made.find(KERNEL_MARK))
+    return made.name in FUNCTIONS and (
+        not KERNEL_MARKS.isdisjoint(made.attributes) or made.case("CConv") in KERNEL_CONVENTIONS
+    )
 
 
 def read(text: str, path: Path) -> File:
-    plain, origins = prepared(text)
-    top = read_generic(optimised(plain, OUTLINING, path, blames_input=True))
-    top.tail, _, resources = top.tail.partition("\n")
-    lines = text.split("\n")
-    reader = _Reader(top, lines)
+    try:
+        return _read(text, path)
+    except InputError as error:
+        dumps = [number for number, line in enumerate(text.split("\n"), 1) if BANNER.match(line)]
+        if not dumps or not re.search("redefinition|defined twice", error.cause):
+            raise
+        advice = "keep one dump, or have `--mlir-print-ir-tree-dir` write a file for each and give those to --passes"
+        cause = f"{error.cause}: the file holds the IR more than once, from line {dumps[0]}; {advice}"
+        raise InputError(cause, path, error.line) from None
+
+
+def _read(text: str, path: Path) -> File:
+    written = with_stand_ins(Written(text))
+    top, resources = read_generic(optimised(written.without_locations(), OUTLINING, path, blames_input=True))
+    reader = _Reader(top, written)
     modules = [made for made in top.walk() if made.name == "gpu.module"]
     modules = modules or [made for made in top.walk() if made.name == "builtin.module"]
     defined = [(f, module) for module in modules for f in module.children if f.name in FUNCTIONS and f.body]
     # Without a mark to go by, any function may be the kernel.
     kernels = [reader.kernel(*pair) for pair in [pair for pair in defined if is_kernel(pair[0])] or defined]
-    uses = Counter(kernel.name for kernel in kernels)
-    named = {k.name if uses[k.name] == 1 else f"{k.module.find(SYMBOL)}::{k.name}": k for k in kernels}
-    return File(path, lines, origins, named, resources)
+    uses, named = Counter(kernel.name for kernel in kernels), dict[str, Kernel]()
+    for kernel in kernels:
+        name = kernel.name if uses[kernel.name] == 1 else f"{kernel.module.symbol}::{kernel.name}"
+        if named.setdefault(name, kernel) is not kernel:
+            cause = f"the kernel {name} is defined twice, first at line {named[name].line}"
+            raise InputError(cause, path, kernel.line)
+    return File(path, text.split("\n"), written, reader.statements, named, resources)
 
 
 class _Reader:
     """The generic form numbers its values, so their names are read from the file, at their locations."""
 
-    def __init__(self, top: Operation, lines: list[str]) -> None:
-        self.lines, operations = lines, list(top.walk())
+    def __init__(self, top: Operation, written: Written) -> None:
+        self.written, operations = written, list(top.walk())
+        self.statements = written.statements(made.position for made in operations)
         self.launches = [made for made in operations if made.name == "gpu.launch_func"]
         self.definitions = {made.result: made for made in operations}
-        self.arguments = {text.partition(":")[0]: text for made in operations for text in made.arguments}
+        self.arguments = {argument.value: argument for made in operations for argument in made.arguments}
 
     def kernel(self, function: Operation, module: Operation) -> Kernel:
-        name = function.find(SYMBOL) or ""
-        signature = (function.head + function.tail).partition("function_type = ")[2]
-        count = len(bracketed(signature, 0)[0]) if signature.startswith("(") else None
-        parameters = [self._parameter(text.partition(":")[0]) for text in function.arguments]
+        signature = function.attributes["function_type"]
+        count = len(items_of(split(signature, " ")[0])) if signature.startswith("(") else None
+        parameters = [self._parameter(argument.value) for argument in function.arguments]
         parameters, attributions = parameters[:count], parameters[len(parameters[:count]) :]
-        operands = self._launch_operands(f"@{module.find(SYMBOL)}::@{name}")
+        operands = self._launch_operands([module.symbol, function.symbol])
         passed = [self._parameter(value) for value in operands.pop("arguments", ())]
         if len(passed) == len(parameters):
             parameters = [
@@ -123,29 +164,32 @@ class _Reader:
             if values and None not in values
         }
         names = tuple(attribution.name for attribution in attributions)
-        return Kernel(name, function, module, tuple(parameters), names, launch)
+        return Kernel(function.symbol, function, module, tuple(parameters), names, launch)
 
-    def _launch_operands(self, symbol: str) -> dict[str, list[str]]:
-        launch = next((made for made in self.launches if made.find(r"\bkernel = ([^,}]+)") == symbol), None)
+    def _launch_operands(self, symbols: list[str]) -> dict[str, list[str]]:
         operands: dict[str, list[str]] = {}
-        if launch:
+        if launch := next((made for made in self.launches if _launched(made) == symbols), None):
             rest = iter(launch.operands)
             for key, count in zip(LAUNCH_OPERANDS, launch.integers("operandSegmentSizes"), strict=False):
                 operands.setdefault(key, []).extend(next(rest) for _ in range(count))
         return operands
 
     def _parameter(self, value: str) -> Parameter:
-        if text := self.arguments.get(value):
-            name = re.match(VALUE_NAME, self._around(position_in(text))[1])
-            return Parameter(name[1] if name else "", text.partition(": ")[2].rpartition(" loc(")[0])
+        if argument := self.arguments.get(value):
+            name = self.written[self.written.index.get(position_in(argument.location), -1)]
+            return Parameter(name[1:] if name.startswith("%") else "", argument.type)
         if not (made := self.definitions.get(value)):
             return Parameter("", "")
-        name = re.search(rf"{VALUE_NAME}\s*=\s*$", self._around(made.position)[0])
-        number = made.find(r"\bvalue = (-?\d+(?:\.\d+e[-+]\d+)?) :") if "constant" in made.name else None
-        constant = None if number is None else float(number) if "." in number else int(number)
-        return Parameter(name[1] if name else "", "", constant)
+        names = self.statements[made.position].results if made.position in self.statements else ()
+        return Parameter(names[0][1:] if names else "", "", _constant(made))
 
-    def _around(self, position: tuple[int, int]) -> tuple[str, str]:
-        line, column = position
-        text = self.lines[line - 1] if 0 < line <= len(self.lines) else ""
-        return text[: column - 1], text[column - 1 :]
+
+def _launched(launch: Operation) -> list[str]:
+    return list(map(unquote, re.findall(rf"@({STRING}|[^:]+)", launch.attributes["kernel"])))
+
+
+def _constant(made: Operation) -> int | float | None:
+    number = made.attributes.get("value", "").partition(" : ")[0] if made.name.endswith(".constant") else ""
+    if re.fullmatch(r"-?\d+\.\d+([eE][-+]?\d+)?", number):
+        return float(number)
+    return int(number) if re.fullmatch(r"-?\d{1,40}", number) else {"false": 0, "true": 1}.get(number)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from dataclasses import replace
 
@@ -10,10 +11,11 @@ from sim.common.locations import SourceLine
 from sim.readers.llvm.metadata import Metadata
 from sim.readers.llvm.model import Module
 from sim.readers.llvm.parser import parse
-from sim.readers.mlir.expansions import Machine, expanded
+from sim.readers.mlir.expansions import expanded
 from sim.readers.mlir.generic import Operation, read_generic
 from sim.readers.mlir.kernels import File, Kernel, is_kernel
-from sim.readers.mlir.tools import optimised, translated
+from sim.readers.mlir.tools import OPT, optimised, translated
+from sim.readers.mlir.writer import Machine
 
 # In order: the passes, after a pattern of the text that needs them.
 EARLY_PASSES = (
@@ -71,8 +73,10 @@ def lowered(file: File, kernel: Kernel, machine: Machine) -> Module:
 def _converted(file: File, kernel: Kernel, machine: Machine) -> Operation:
     """The host's code and the other kernels are left out, so they need not lower."""
     own = [made for made in kernel.module.children if made is kernel.function or not is_kernel(made)]
+    for made in itertools.chain.from_iterable(map(Operation.walk, own)):
+        _check_properties(made, file)
     head, tail = '"gpu.module"() <{sym_name = "kernels"}> ({', "}) : () -> ()"
-    text = str(expanded(Operation("gpu.module", "", [], head, list(own), tail), machine))
+    text = str(expanded(Operation("gpu.module", "", [], head, list(own), tail), machine, file.path))
     early = ",".join(
         passes
         for needed, passes in EARLY_PASSES
@@ -83,7 +87,7 @@ def _converted(file: File, kernel: Kernel, machine: Machine) -> Operation:
     def convert(*passes: str) -> Operation:
         pipeline = ",".join([*passes, VENDOR_PASSES[machine.vendor], LATE_PASSES])
         result = optimised(text, pipeline.replace("CHIP", machine.chip), file.path)
-        return next(made for made in read_generic(result).walk() if made.name == "gpu.module")
+        return next(made for made in read_generic(result)[0].walk() if made.name == "gpu.module")
 
     try:
         # Given branches, the vendor's conversion merges equal blocks, which hides a divergent barrier.
@@ -91,6 +95,14 @@ def _converted(file: File, kernel: Kernel, machine: Machine) -> Operation:
     except Unsupported:
         # Some operations expand to several blocks, which an `scf` region cannot hold.
         return convert(early, "convert-scf-to-cf")
+
+
+def _check_properties(made: Operation, file: File) -> None:
+    """The tools drop in silence a property that they do not know, such as one of a later release."""
+    for name in file.written.properties(made.position, made.name):
+        if name.replace("operand_segment_sizes", "operandSegmentSizes") not in made.attributes:
+            cause = f"{OPT} does not know the property '{name}' of {made.name}, and would drop it"
+            raise Unsupported(cause, file.path, made.position[0])
 
 
 def _with_attributions_named(text: str, kernel: Kernel) -> str:
@@ -108,12 +120,11 @@ class _FileMetadata(Metadata):
         self.nodes, self._file = nodes, file
 
     def frames(self, node: str) -> tuple[SourceLine, ...]:
-        return tuple(
-            origin
-            for frame in super().frames(node)
-            for origin in self._file.origins.get(frame.line)
-            or [replace(frame, file=self._file.path.name, directory="")]
-        )
+        return tuple(origin for frame in super().frames(node) for origin in self._origin(frame))
+
+    def _origin(self, frame: SourceLine) -> tuple[SourceLine, ...]:
+        statement = self._file.statements.get((frame.line, frame.column))
+        return (statement and statement.origin) or (replace(frame, file=self._file.path.name, directory=""),)
 
 
 def _adopt(module: Module, file: File, kernel: Kernel) -> None:

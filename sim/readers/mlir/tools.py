@@ -16,8 +16,9 @@ OPT, TRANSLATE = "mlir-opt", "mlir-translate"
 SUFFIXES = ("", *(f"-{version}" for version in range(30, 17, -1)))
 # The custom syntax of some operations cannot be read back with a location.
 PRINTING = ("--mlir-print-op-generic", "--mlir-print-debuginfo", "--mlir-print-local-scope")
-COMPLAINT = re.compile(r"^(?:<stdin>:(\d+):\d+|<unknown>:0): error: (.*)", re.MULTILINE)
+COMPLAINT = re.compile(r"^(?:<stdin>:(\d+):\d+|.*?): error: (.*)", re.MULTILINE)
 HARMLESS = "conversion of memref memory space"  # a later pass converts what this one leaves
+BYTECODE = b"ML\xefR"  # how it starts
 PATIENCE = 120  # seconds
 
 
@@ -39,19 +40,24 @@ def find_tool(name: str, path: Path | None = None) -> str:
 def optimised(text: str, passes: str, path: Path, blames_input: bool = False) -> str:
     """The generic form of what the passes make."""
     flags = (f"--pass-pipeline=builtin.module({passes})", "--allow-unregistered-dialect", *PRINTING)
-    return _output(find_tool(OPT, path), flags, text, path, blames_input)
+    return _output(find_tool(OPT, path), flags, text.encode(), path, blames_input)
 
 
 def translated(text: str, path: Path) -> str:
-    return _output(find_tool(TRANSLATE, path), ("--mlir-to-llvmir",), text, path, False)
+    return _output(find_tool(TRANSLATE, path), ("--mlir-to-llvmir",), text.encode(), path, False)
+
+
+def disassembled(bytecode: bytes, path: Path) -> str:
+    """Its generic form, with the locations that it was saved with."""
+    return _output(find_tool(OPT, path), ("--allow-unregistered-dialect", *PRINTING), bytecode, path, True)
 
 
 @functools.lru_cache(maxsize=32)  # variants and re-runs ask again
-def _output(tool: str, flags: tuple[str, ...], text: str, path: Path, blames_input: bool) -> str:
+def _output(tool: str, flags: tuple[str, ...], content: bytes, path: Path, blames_input: bool) -> str:
     name = Path(tool).name
     try:
         done = subprocess.run(
-            [tool, *flags], input=text.encode(), capture_output=True, timeout=PATIENCE, check=False
+            [tool, *flags], input=content, capture_output=True, timeout=PATIENCE, check=False
         )
     except subprocess.TimeoutExpired:
         raise Unsupported(f"{name} did not finish in {PATIENCE} seconds", path) from None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from sim.readers.mlir.generic import bracketed
+from sim.readers.mlir.generic import items_of
 
 SHAPED = re.compile(r"((?:[\d?*]+x)*)(.*)")
 STRIDED = re.compile(r"strided<\[(.*)\](?:, offset: (.*))?>")
@@ -45,7 +45,7 @@ def memref_of(kind: str) -> MemRef | None:
     """None unless it is a ranked memref."""
     if not kind.startswith("memref<") or kind.startswith("memref<*"):
         return None
-    shaped, *rest = bracketed(kind, len("memref"))[0]
+    shaped, *rest = items_of(kind)
     dimensions, element = SHAPED.findall(shaped)[0]
     sizes, (element_shape, scalar) = _extents(dimensions), shape_and_scalar(element)
     strides: tuple[Extent, ...] | None = None

@@ -6,7 +6,7 @@ import math
 import re
 
 from sim.frontends.memrefs import dtype_name, element_bytes, row_major, scalar_bytes, span
-from sim.readers.mlir.generic import bracketed
+from sim.readers.mlir.generic import entries_of
 from sim.readers.mlir.kernels import Kernel, Parameter
 from sim.readers.mlir.types import MemRef, memref_of, scalar_bits, shape_and_scalar
 from sim.scenario.arrays import DTYPES
@@ -17,7 +17,7 @@ MOST_GUESSED_ELEMENTS = 1 << 22
 
 
 def draft(kernel: Kernel) -> Draft:
-    values = (text.partition(":")[0] for text in kernel.function.arguments)
+    values = (argument.value for argument in kernel.function.arguments)
     launch = kernel.launch | {"grid": kernel.known("grid") or kernel.launch.get("grid", ())}
     extent = _guessed_extent(kernel, launch)
     arguments = [
@@ -58,8 +58,7 @@ def _argument(name: str, parameter: Parameter, use: Use, extent: int) -> Argumen
         use.dtypes = [_dtype(memref.scalar)]
         return _memref(name, memref, use, extent)
     if kind.startswith("!nvgpu.tensormap.descriptor"):
-        tensor = bracketed(kind, kind.index("<"))[0][0].partition("= ")[2]
-        box, swizzle = memref_of(tensor), re.search(r"swizzle_(\d+)b", kind)
+        box, swizzle = memref_of(entries_of(kind)["tensor"]), re.search(r"swizzle_(\d+)b", kind)
         if box:
             sizes = tuple(size or 1 for size in box.sizes)
             return model.tensor_map(name, _dtype(box.scalar), sizes, int(swizzle[1]) if swizzle else 0)
