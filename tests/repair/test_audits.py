@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pytest
 from mended_kernels import AMD_BARRIER, ROOT, X, amd, amd_reverse, mlir_reverse, ptx, run, tool
 
 from sim.cli import main
@@ -67,9 +68,20 @@ def test_ptx_waits_and_fences():
     assert "can all go together" in result.report()
 
 
-def test_mlir_barriers():
+@pytest.mark.parametrize(
+    "barrier",
+    [
+        "gpu.barrier",
+        '"gpu.barrier"()\n : () -> ()',
+        """"llvm.fence"() <{ordering = 5 : i64, syncscope = "workgroup"}>
+             : () -> ()
+           "rocdl.s.barrier"() : () -> ()
+           "llvm.fence"() <{ordering = 4 : i64, syncscope = "workgroup"}> : () -> ()""",
+    ],
+)
+def test_mlir_barriers_in_any_spelling(barrier):
     tool("mlir-opt")
-    result = run(mlir_reverse("gpu.barrier\n    gpu.barrier"), "gfx1100", audit=True)
+    result = run(mlir_reverse(f"{barrier}\n{barrier}"), "gfx1100", audit=True)
     assert needs(result) == [("barrier", "not-needed")] * 2
 
 

@@ -102,6 +102,13 @@ def test_mlir_is_patched_as_mlir(target, edit, tmp_path):
     assert "__sync" not in run(tmp_path / "reverse.mlir", target, fix=True).report()
 
 
+def test_a_scope_is_widened_in_generic_mlir():
+    tool("mlir-opt")
+    fence = '"llvm.fence"() <{{ordering = {} : i64, syncscope = "wavefront"}}> : () -> ()'.format
+    text = mlir_reverse(f"{fence(5)}\n rocdl.s.barrier\n {fence(4)}")
+    assert_mends(text, "gfx1100", ["widen the scope to workgroup"] * 2, X[::-1])
+
+
 @pytest.mark.parametrize(
     ("name", "edits"),
     [

@@ -121,7 +121,9 @@ def _syncs(bench: Bench, attendances: list[Attendance]) -> list[_Sync]:
             continue
         left = bench.language.without(line)
         removal: Patch | None = (
-            None if left is None else (Change("remove", line, tuple(left), removed=(line,)),)
+            None
+            if left is None
+            else (Change("remove", line, tuple(left), removed=bench.language.extent(line)),)
         )
         sync = _Sync(min(map(str, kinds), key=RANKS.index), tuple(own), removal)
         if syncs and _belong_together(bench, syncs[-1], sync):
@@ -135,9 +137,10 @@ def _syncs(bench: Bench, attendances: list[Attendance]) -> list[_Sync]:
 def _belong_together(bench: Bench, first: _Sync, second: _Sync) -> bool:
     """A release, the two halves of a barrier and an acquire are one `__syncthreads()`."""
     end, start = first.lines[-1], second.lines[0]
-    if any(not re.match(r"\s*(\.loc|//|;|$)", text) for text in bench.language.lines[end : start - 1]):
+    between = bench.language.lines[bench.language.extent(end)[-1] : start - 1]
+    if any(not re.match(r"\s*(\.loc|//|;|$)", text) for text in between):
         return False
-    before, after = bench.language.text(end), bench.language.text(start)
+    before, after = bench.language.meaning(end), bench.language.meaning(start)
     joints = {
         ("fence", "barrier"): "release" in before,
         ("barrier", "barrier"): bool(re.search("signal|arrive", before)) and "wait" in after,

@@ -6,11 +6,16 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
 from sim.frontends.frontend import Frontend
 from sim.frontends.llvm import LlvmFrontend
-from sim.frontends.ptx import PtxFrontend
+from sim.frontends.mlir import MlirFrontend
 from sim.readers.llvm.model import Function
+from sim.readers.mlir.commits import COMMIT, STAND_IN
+from sim.readers.mlir.generic import Operation
+from sim.readers.mlir.kernels import File
+from sim.readers.mlir.written import Statement
 from sim.studies.repair.patches import Change, Patch, applied
 from sim.studies.repair.remedies import Call, Fence, Remedy, Step, mbarrier_wait
 
@@ -35,6 +40,14 @@ class Language(ABC):
 
     def text(self, line: int) -> str:
         return self.lines[line - 1]
+
+    def meaning(self, line: int) -> str:
+        """The line's instruction in the language's one spelling, which has its name and its order."""
+        return self.text(line)
+
+    def extent(self, line: int) -> tuple[int, ...]:
+        """All the lines of the line's instruction."""
+        return (line,)
 
     def adding(self, remedy: Remedy, line: int) -> Change:
         return Change(
@@ -264,10 +277,32 @@ def _declaration(name: str, call: str) -> str:
 
 
 class Mlir(Language):
+    """What a line does is read from the generic form. Only the names of values come from the author's text."""
+
+    ORDERS: ClassVar = {4: "acquire", 5: "release"}
+
+    def __init__(self, file: File) -> None:
+        super().__init__(file.lines)
+        modules = dict.fromkeys(kernel.module for kernel in file.kernels.values())
+        self._has_gpu_barrier = any(kernel.function.name == "gpu.func" for kernel in file.kernels.values())
+        self._operations: dict[int, tuple[Operation, Statement]] = {}
+        for made in (made for module in modules for made in module.walk()):
+            if statement := file.statements.get(made.position):
+                self._operations.setdefault(made.position[0], (made, statement))
+
+    def meaning(self, line: int) -> str:
+        if line not in self._operations:
+            return ""
+        made = self._operations[line][0]
+        order = self.ORDERS.get(made.integer("ordering", 0), "")
+        return f"{made.name} {order} {made.attributes.get('asm_string', '')}"
+
+    def extent(self, line: int) -> tuple[int, ...]:
+        return tuple(self._operations[line][1].lines) if line in self._operations else (line,)
+
     def spelled(self, remedy: Remedy) -> list[str]:
         is_gpu_barrier = remedy.steps == ("bar.sync 0;",) or Call("llvm.amdgcn.s.barrier") in remedy.steps
-        in_gpu_dialect = any("gpu.func" in text or "gpu.launch" in text for text in self.lines)
-        return ["gpu.barrier"] if is_gpu_barrier and in_gpu_dialect else super().spelled(remedy)
+        return ["gpu.barrier"] if is_gpu_barrier and self._has_gpu_barrier else super().spelled(remedy)
 
     def step(self, step: Step) -> str:
         if isinstance(step, Fence):
@@ -278,10 +313,10 @@ class Mlir(Language):
         return f'llvm.inline_asm has_side_effects "{step}", "~{{memory}}" : () -> ()'
 
     def mbarrier_at(self, line: int) -> Mbarrier | None:
-        found = re.search(
-            r"nvvm\.(?:mbarrier|tcgen05\.commit)\S* (%[-\w$.]+).*!llvm\.ptr<3>", self.text(line)
-        )
-        return found and Mbarrier(found[1])
+        if not self.meaning(line).startswith(("nvvm.mbarrier", COMMIT, STAND_IN)):
+            return None
+        made, statement = self._operations[line]
+        return Mbarrier(statement.values[0]) if made.operand_types[:1] == ["!llvm.ptr<3>"] else None
 
     def phase_variables(self) -> list[str]:
         return []
@@ -292,11 +327,18 @@ class Mlir(Language):
             f'llvm.inline_asm has_side_effects "{loop}", "r,~{{memory}}" {address} : (!llvm.ptr<3>) -> ()'
         ]
 
+    def movable(self, line: int, to: int) -> str | None:
+        is_one_line = self._is_alone(line) and len(self.extent(line)) == 1
+        return super().movable(line, to) if is_one_line else None
+
     def without(self, line: int) -> list[str] | None:
-        return None if self.text(line).lstrip().startswith("%") else []
+        return [] if self._is_alone(line) and not self._operations[line][1].results else None
+
+    def _is_alone(self, line: int) -> bool:
+        return line in self._operations and self._operations[line][1].is_alone
 
 
 def language_of(frontend: Frontend) -> Language:
     if isinstance(frontend, LlvmFrontend):
         return Llvm(frontend)
-    return (Ptx if isinstance(frontend, PtxFrontend) else Mlir)(frontend.lines)
+    return Mlir(frontend.file) if isinstance(frontend, MlirFrontend) else Ptx(frontend.lines)

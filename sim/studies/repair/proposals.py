@@ -138,10 +138,12 @@ class Proposals:
         for access in self.race.ends:
             ahead, behind = self.places.after(access), self.places.before(access)
             arrivals = [
-                line for line in self.places.meetings(behind, 3) if ARRIVES.search(self.language.text(line))
+                line
+                for line in self.places.meetings(behind, 3)
+                if ARRIVES.search(self.language.meaning(line))
             ]
             waits = [
-                line for line in self.places.meetings(ahead, 3) if WAITS.search(self.language.text(line))
+                line for line in self.places.meetings(ahead, 3) if WAITS.search(self.language.meaning(line))
             ]
             later = distinct([*self.places.meetings(ahead, 1), *ahead[:3]], 4)
             for noun, order, lines, goals in (

@@ -134,7 +134,7 @@ def wider_scope(target: Target, scope: Scope) -> Rules:
     scope = scope if target.is_amd else max(scope, Scope.WORKGROUP)
     names = AMD_SCOPES if target.is_amd else NVVM_SCOPES
     narrower = "|".join(["singlethread", *(name for one, name in names.items() if one < scope)])
-    rules: Rules = ((rf'syncscope\("(?:{narrower})(-one-as)?"\)', rf'syncscope("{names[scope]}\1")'),)
+    rules: Rules = ((rf'(syncscope(?:\(| = ))"(?:{narrower})(-one-as)?"', rf'\1"{names[scope]}\2"'),)
     if target.is_amd or scope == Scope.WORKGROUP:
         return rules
     narrower = "|".join(name for one, name in PTX_SCOPES.items() if one < scope)
