@@ -57,6 +57,7 @@ class Schedule:
     # The chance that a wave loses its turn at a barrier, an atomic or a handler.
     preemption: float = 0
     laggards: int = 0  # a mask of each workgroup's waves, in running order, that run only when no other can
+    first_group_lags: bool = False  # so do all the waves of the first resident workgroup, in running order
     slow_waiters: bool = False  # a waiter that is woken looks at its barrier only later
     landing: Landing = Landing.LATE  # how soon operations in flight complete
 
@@ -164,9 +165,10 @@ class Execution:
         m.quantum, m.reverse_waves = schedule.quantum, schedule.reverse_waves
         m.random = schedule.shuffle and schedule.shuffle << 1 | 1
         m.varies_turns = schedule.shuffle != 0
-        if schedule.preemption or schedule.laggards:
+        if schedule.preemption or schedule.laggards or schedule.first_group_lags:
             m.preempts, m.laggards_due = 1 + round(256 * schedule.preemption), LONGEST_LAG
             m.laggards = sum((schedule.laggards >> at % launch.waves & 1) << at for at in range(64))
+            m.laggards |= (schedule.first_group_lags << launch.waves) - schedule.first_group_lags
         landings = self.running.state(Landings)
         landings.when, landings.slow_waiters = schedule.landing, schedule.slow_waiters
         if schedule.reverse_groups or schedule.shuffle_groups:

@@ -26,6 +26,8 @@ EXTREMES = {
     "waves take the shortest turns, and waiters are slow to wake": Schedule(
         quantum=1, preemption=1, slow_waiters=True
     ),
+    "the oldest workgroup falls behind": Schedule(first_group_lags=True),
+    "the newest workgroup falls behind": Schedule(first_group_lags=True, reverse_waves=True),
 }
 SAME_CALL = "the same call, with schedule="
 SEEDED = "turns, orders and landings are drawn from the seed"

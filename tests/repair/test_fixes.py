@@ -1,6 +1,7 @@
 """Each fix is checked apart from the search: the patched text is run afresh, against NumPy's answer."""
 
 import json
+import shutil
 import subprocess
 import sys
 
@@ -140,6 +141,20 @@ def test_an_early_arrival_moves_after_the_read_in_the_source():
     assert fence.what == "add a proxy fence"
     assert move.what.startswith("move the arrival")
     assert (move.side, move.source.line) == ("after", read.line)
+
+
+def test_a_wait_for_tensor_memory_gets_its_fence_too(tmp_path):
+    shutil.copytree(ROOT / "scenarios/tcgen05-pipeline", tmp_path / "tcgen05-pipeline")
+    path = shutil.copy(ROOT / "scenarios/tcgen05-pipeline.yaml", tmp_path)
+    file = tmp_path / "tcgen05-pipeline/a-read.ll"
+    lines = file.read_text().splitlines()
+    wait = max(at for at, line in enumerate(lines) if "mbarrier.try_wait" in line)
+    assert "after_thread_sync" in lines[wait + 1]
+    file.write_text("\n".join(lines[:wait] + lines[wait + 2 :]))
+    (result,) = sim.run_scenario(path, variant="a-read", fix=True)
+    assert result.fix.verified, result.fix.message
+    whats = [edit.what for edit in result.fix.edits]
+    assert whats == ["add a wait on the mbarrier", "add `tcgen05.fence::after_thread_sync`"]
 
 
 def scenario(folder, outputs):

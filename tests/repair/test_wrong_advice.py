@@ -69,8 +69,8 @@ def test_a_barrier_may_go_in_a_branch_that_is_the_same_for_all():
     assert run(guarded_reverse(condition), "gfx1100", fix=True).fix.verified
 
 
-def look_back(first_fence="membar.gl;", delay=""):
-    """Block 0 posts a draft and then a final value, and block 1 takes whichever it finds."""
+def look_back(first_fence="membar.gl;", poster=0, delay=""):
+    """One block posts a draft and then a final value, and the other takes whichever it finds."""
     return f""".version 8.0
 .target sm_80
 .address_size 64
@@ -82,7 +82,7 @@ def look_back(first_fence="membar.gl;", delay=""):
   ld.param.u64 %value, [value];
   ld.param.u64 %out, [out];
   mov.u32 %block, %ctaid.x;
-  setp.ne.u32 %p, %block, 0;
+  setp.ne.u32 %p, %block, {poster};
   @%p bra look;
   st.global.u32 [%value + 4], 7;
   {first_fence}
@@ -111,8 +111,18 @@ def run_look_back(text, **options):
     return sim.run(text, args, grid=2, block=1, **options)
 
 
-def test_a_fence_that_only_an_early_look_needs_is_needed():
-    entries = run_look_back(look_back(), audit=True).audit.entries
+BUSY = """mov.u32 %i, 0;
+busy:
+  st.global.u32 [%out], %i;
+  add.u32 %i, %i, 1;
+  setp.lt.u32 %p, %i, 30000;
+  @%p bra busy;"""
+
+
+@pytest.mark.parametrize("delay", ["", BUSY], ids=["prompt", "late"])
+@pytest.mark.parametrize("poster", [0, 1])
+def test_a_fence_that_only_an_early_look_needs_is_needed(poster, delay):
+    entries = run_look_back(look_back(poster=poster, delay=delay), audit=True).audit.entries
     assert [entry.need for entry in entries] == ["needed"] * 3
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from sim.diagnosis.explain.vocabulary import vocabulary_at
 from sim.program.blocks import Fact, Site
@@ -22,6 +22,13 @@ TOO_WEAK = ("release", "acquire", "release-and-acquire", "scope", "address-space
 ARRIVES, WAITS = re.compile(r"arrive|signal"), re.compile(r"wait|\.sync\b")
 MOST_SIGNALS = 3
 MOST_MBARRIER_WAITS = 60
+
+
+def tensor_fences(lines: Sequence[int], language: Language) -> Iterator[Patch]:
+    """For two `tcgen05` operations that a wait or a barrier already orders. They have no routes to go by."""
+    if lines[1:] and all("tcgen05" in language.meaning(line) for line in lines):
+        before, after = remedies.TENSOR_FENCES
+        yield language.adding(before, language.extent(lines[0])[-1] + 1), language.adding(after, lines[1])
 
 
 class Proposals:

@@ -87,6 +87,11 @@ def fence(target: Target, words: Vocabulary, order: Order, scope: Scope) -> Reme
 
 
 PROXY_FENCE = Remedy("a proxy fence", ("fence.proxy.async;",))
+# One follows the `tcgen05` operation that a thread hands over, and the other precedes the one that takes over.
+TENSOR_FENCES = tuple(
+    Remedy(f"`tcgen05.fence::{side}_thread_sync`", (f"tcgen05.fence::{side}_thread_sync;",))
+    for side in ("before", "after")
+)
 
 # By the words that say what an operation in flight needs: the wait, and what closes the group that it counts.
 WAITS: dict[str, tuple[str, Step | None]] = {

@@ -11,13 +11,14 @@ from sim.report.result import Result
 from sim.studies.repair.criteria import Criteria, Verdict
 from sim.studies.repair.patches import Change, Patch
 from sim.studies.repair.places import Places, source_of
-from sim.studies.repair.proposals import Proposals
+from sim.studies.repair.proposals import Proposals, tensor_fences
 from sim.studies.repair.routes import PRECEDING_LINE, trace
 from sim.studies.repair.trials import Bench, OutOfBudget, Subject, Trial
 
 MOST_ROUNDS = 24
 MOST_RACES_A_ROUND = 2
 PATIENCE = 3  # how many more patches are tried after one that helps, in case one of them does it all
+ALMOST = {"proxy-fence", None}  # what a race lacks once its accesses are in order, and one fence may do
 IN_A_BRANCH = "its barrier is in a branch on the thread, which another launch may split"
 
 
@@ -58,7 +59,8 @@ class _Search:
 
     def _proposals(self) -> Iterator[Patch]:
         best = self.best
-        routes = trace(*self.bench.prepared(best), self.criteria.races(best))
+        findings = self.criteria.races(best)
+        routes = trace(*self.bench.prepared(best), findings)
         places = Places(routes, best.origin)
         for load, store in filter(None, (race.update(routes.dataflow) for race in routes.races)):
             self.criteria.add_update(places.line_of(load), places.line_of(store))
@@ -69,21 +71,28 @@ class _Search:
                 self.preceding.setdefault(line, best.origin(preceding))
             elif preceding == 0 and (earlier := places.last_effect_before(site)):  # its block only branches
                 self.preceding.setdefault(line, earlier)
+        for finding in (finding for finding in findings if not finding.missing):
+            yield from tensor_fences(
+                [best.origin(site.ir_line) for site in finding.sites], self.bench.language
+            )
         # The widest first, since its remedy may serve the others; then one of each other kind.
         widest = sorted(routes.races, key=lambda race: -race.scope)
         kinds = {(race.scope, race.missing): race for race in reversed(widest)}
         for race in [race for race in widest if race is kinds[race.scope, race.missing]][:MOST_RACES_A_ROUND]:
-            for proposal in Proposals(race, places, self.bench.language, self.bench.launch):
-                patch = tuple(dict.fromkeys(best.patch + proposal))
-                if patch != best.patch and frozenset(patch) not in self.tried:
-                    self.tried.add(frozenset(patch))
-                    yield patch
+            yield from Proposals(race, places, self.bench.language, self.bench.launch)
+
+    def _untried(self) -> Iterator[Patch]:
+        for proposal in self._proposals():
+            patch = tuple(dict.fromkeys(self.best.patch + proposal))
+            if patch != self.best.patch and frozenset(patch) not in self.tried:
+                self.tried.add(frozenset(patch))
+                yield patch
 
     def _improved(self) -> Trial | None:
         """The first patch that cures, or the best that leaves fewer races, or one that changes what they lack."""
         criteria, patience = self.criteria, PATIENCE
         fewer = changed = None
-        for patch in self._proposals():
+        for patch in self._untried():
             verdict = criteria.judge(patch, self.best.schedule)
             if verdict.cures:
                 self.cure = verdict
@@ -95,9 +104,7 @@ class _Search:
                     changed = changed or trial
                 elif len(races) < len(criteria.lacks(fewer) if fewer else before):
                     fewer = trial if criteria.converges(trial) else fewer
-                elif races.keys() <= before.keys() and "proxy-fence" in {*races.values()} - {
-                    *before.values()
-                }:
+                elif races.keys() <= before.keys() and ALMOST & {*races.values()} - {*before.values()}:
                     changed = changed or (trial if criteria.converges(trial) else None)
             if fewer and (patience := patience - 1) < 0:
                 break

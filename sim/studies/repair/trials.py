@@ -95,7 +95,7 @@ class Bench:
 
     def preempts(self, trial: Trial) -> bool:
         schedule = self._schedule(trial.schedule)
-        return bool(schedule.preemption or schedule.laggards)
+        return bool(schedule.preemption or schedule.laggards or schedule.first_group_lags)
 
     def prepared(self, trial: Trial) -> tuple[Frontend, Launch, Options]:
         frontend, launch, options = self.subject.prepare(trial.text.encode())
