@@ -13,6 +13,7 @@ from sim.report.lines import BOLD, DOUBTFUL, FAINT, GOOD, GUTTER, PLAIN, Line
 from sim.report.repairs import ONLY_THESE_INPUTS, Audit, Edit, Fix, Need
 from sim.report.sources import Sources
 
+UNJUDGED = "keep what may be needed: it orders things that a chip can reorder and these runs cannot"
 DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
@@ -65,6 +66,8 @@ def audit_lines(audit: Audit) -> Iterator[Line]:
             cost = f", which costs {_cycles(entry.cycles)}" if entry.need == Need.UNNEEDED else ""
             what = f": the {entry.kind} at {_where(entry.ir_lines[0], entry.source)}{cost}"
             yield [(f"  {entry.need.replace('-', ' ')}", DOUBTFUL), (what, PLAIN)]
+    if needs[Need.UNJUDGED]:
+        yield [("  = ", GUTTER), (UNJUDGED, PLAIN)]
     if needs[Need.UNNEEDED] > 1:
         kept = [str(e.ir_lines[0]) for e in audit.entries if e.need == Need.UNNEEDED and not e.with_the_rest]
         verdict = f"they cannot all go together: keep IR {'lines' if kept[1:] else 'line'} {', '.join(kept)}"

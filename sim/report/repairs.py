@@ -35,6 +35,7 @@ class Fix:
 class Need(StrEnum):
     NEEDED = "needed"
     UNNEEDED = "not-needed"
+    UNJUDGED = "may-be-needed"  # the runs do without it, but would not show what it is for
     NEVER_RAN = "never-ran"
     UNTRIED = "not-tried"  # it could not be taken out alone, or the budget ran out
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from mended_kernels import X, amd, ptx, run
+from mended_kernels import X, amd, amd_reverse, ptx, run
 
 import sim
 
@@ -56,6 +56,21 @@ def test_no_barrier_goes_where_only_some_threads_come():
     fix = run(text, "gfx1100", fix=True).fix
     assert not fix.verified
     assert not fix.edits
+
+
+def test_no_barrier_moves_into_a_branch_that_some_threads_skip():
+    text = ptx("""sub.u32 %v, %t, 8;
+  setp.ge.u32 %first, %v, 48;
+  @%first bra done;
+  st.shared.u32 [%mine], %t;
+  ld.shared.u32 %v, [%theirs];
+  st.global.u32 [%to], %v;
+done:
+  bar.sync 0;
+  ret;""")
+    fix = run(text, "sm_90", fix=True).fix
+    assert not fix.edits
+    assert "a branch that some threads skip" in fix.message
 
 
 def test_a_barrier_that_all_reach_only_with_these_inputs_is_not_verified():
@@ -124,6 +139,55 @@ busy:
 def test_a_fence_that_only_an_early_look_needs_is_needed(poster, delay):
     entries = run_look_back(look_back(poster=poster, delay=delay), audit=True).audit.entries
     assert [entry.need for entry in entries] == ["needed"] * 3
+
+
+def test_fences_round_volatile_data_are_not_called_spare():
+    text = look_back().replace("st.global", "st.volatile.global").replace("ld.global", "ld.volatile.global")
+    result = run_look_back(text, audit=True)
+    assert [entry.need for entry in result.audit.entries] == ["may-be-needed"] * 3
+    assert not result.audit.patch
+    assert "keep what may be needed" in result.report()
+
+
+def test_dekkers_fence_is_not_called_spare():
+    text = amd("""store atomic i32 1, ptr addrspace(1) %to monotonic, align 4
+  fence seq_cst
+  %rival = getelementptr i32, ptr addrspace(1) %out, i32 %mirror
+  %wants = load atomic i32, ptr addrspace(1) %rival monotonic, align 4
+  store i32 %wants, ptr addrspace(1) %from
+  fence seq_cst""")
+    entries = run(text, "gfx942", audit=True).audit.entries
+    assert [entry.need for entry in entries] == ["may-be-needed", "not-needed"]
+
+
+def test_a_warp_sync_between_volatile_accesses_is_not_called_spare():
+    body = """st.volatile.shared.u32 [%mine], %t;
+  bar.warp.sync -1;
+  xor.b32 %mine, %mine, 4;
+  ld.volatile.shared.u32 %v, [%mine];
+  st.global.u32 [%to], %v;
+  ret;"""
+    (entry,) = run(ptx(body), "sm_90", audit=True).audit.entries
+    assert entry.need in ("needed", "may-be-needed")
+
+
+def test_the_fences_that_publish_an_mbarrier_are_not_called_spare():
+    body = """@%first mbarrier.init.shared::cta.b64 [%bar], 1;
+  fence.mbarrier_init.release.cluster;
+  fence.proxy.async;
+  st.shared.u32 [%mine], %t;
+  bar.sync 0;"""
+    entries = run(ptx(body), "sm_90", audit=True).audit.entries
+    assert [entry.need for entry in entries] == ["may-be-needed", "may-be-needed", "needed"]
+
+
+def test_a_wave_barrier_and_its_fences_are_one_entry():
+    sync = """fence syncscope("wavefront") release
+  call void @llvm.amdgcn.wave.barrier()
+  fence syncscope("wavefront") acquire"""
+    text = amd_reverse(sync) + "declare void @llvm.amdgcn.wave.barrier()\n"
+    (entry,) = run(text, "gfx942", audit=True).audit.entries
+    assert (entry.kind, entry.need) == ("warp sync", "needed")
 
 
 def test_a_kernel_that_is_clean_only_in_the_usual_schedule_is_not_audited():

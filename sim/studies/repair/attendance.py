@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from sim.program.blocks import Fact, Site
 from sim.program.launch import Launch
 from sim.state.codes import Opcode
 from sim.studies.repair.dataflow import Dataflow
-from sim.studies.repair.routes import logged, sited_events
+from sim.studies.repair.routes import is_strong, logged, sited_events
 
 CORE_KINDS = {Opcode.BARRIER: "barrier", Opcode.SYNC_LANES: "warp sync", Opcode.FENCE: "fence"}
 HOSTED_KINDS = {  # by name; the first that matches
@@ -32,12 +32,13 @@ HOSTED_KINDS = {  # by name; the first that matches
 }
 
 
-@dataclass(frozen=True)
+@dataclass
 class Attendance:
     site: Site
     kind: str | None  # None if it does not synchronise
     depth: int  # how many branches round it depend on the thread
     visits: Counter[tuple[int, int]]  # by wave and lanes; only if it synchronises
+    parts_atomics: bool = False  # a workgroup made atomic or volatile accesses both before it and after it
 
     @property
     def is_collective(self) -> bool:
@@ -56,6 +57,25 @@ class Attendance:
         )
 
 
+@dataclass
+class _Tally:
+    """Of one attempt at the run."""
+
+    visits: Counter[tuple[int, int, int]] = field(default_factory=Counter)  # by site, wave and lanes
+    since_atomic: dict[int, set[int]] = field(default_factory=dict)  # by workgroup, the sites
+    between_atomics: set[int] = field(default_factory=set)
+
+    def add(self, site: int, wave: int, lanes: int, is_atomic: bool) -> None:
+        group = group_of(wave)
+        if is_atomic:
+            self.between_atomics.update(self.since_atomic.get(group, ()))
+            self.since_atomic[group] = set()
+            return
+        self.visits[site, wave, lanes] += 1
+        if group in self.since_atomic:
+            self.since_atomic[group].add(site)
+
+
 def _kind(site: Site, lines: Sequence[str]) -> str | None:
     if site.opcode != Opcode.HANDLER or Fact.AWAITED_BY in site.facts:
         return CORE_KINDS.get(site.opcode)
@@ -71,19 +91,22 @@ def attendances(frontend: Frontend, launch: Launch, options: Options) -> list[At
         Attendance(site, _kind(site, frontend.lines), depths[site], Counter())
         for site in flat.sites + flat.program.skipped
     ]
-    synchronises = np.array([each.kind is not None for each in found])
-    tallies: dict[Execution, Counter[tuple[int, int, int]]] = {}  # a run may have to start again
+    strong = [is_strong(each.site) for each in found]
+    counted = np.array([each.kind is not None for each in found]) | strong
+    tallies = defaultdict[Execution, _Tally](_Tally)  # a run may have to start again
 
     def take_log(execution: Execution) -> bool:
-        events = sited_events(execution)
-        visits = events[synchronises[events["site"]]][["site", "actor", "lanes"]]
-        tallies.setdefault(execution, Counter()).update(visits.tolist())
+        events, tally = sited_events(execution), tallies[execution]
+        for site, wave, lanes in events[counted[events["site"]]][["site", "actor", "lanes"]].tolist():
+            tally.add(site, wave, lanes, strong[site])
         execution.machine.log.count = 0
         execution.running.acts.clear()
         return False
 
     with logged(flat, options, range(math.prod(launch.grid)), 1 << 62, take_log) as execution:
         take_log(execution)
-    for (index, wave, lanes), count in tallies[execution].items():
+    for (index, wave, lanes), count in tallies[execution].visits.items():
         found[index].visits[wave, lanes] = count
+    for index in tallies[execution].between_atomics:
+        found[index].parts_atomics = True
     return found

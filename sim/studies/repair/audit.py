@@ -15,6 +15,13 @@ from sim.studies.repair.places import source_of
 from sim.studies.repair.trials import Bench, OutOfBudget, Subject, Trial
 
 RANKS = ("barrier", "warp sync", "wait", "fence")  # a group of instructions is named for its first in this
+# What no run checks. An instruction that matches the key may be needed in a kernel that has the value.
+UNCHECKED = {
+    r"mbarrier.init|fence.proxy": r"mbarrier.init",  # that a new mbarrier is visible to copies and clusters
+    r"tensormap|alias": "",  # the other proxies
+    r"tcgen05.fence": "",  # allocating and freeing, and any handover after the first that lacks a fence
+    r"bar.warp": r"tcgen05|wgmma",  # that the warp has converged for an aligned instruction
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +54,8 @@ def audit(subject: Subject, result: Result) -> Audit:
         for sync, entry in entries.items():
             if entry.need == Need.UNTRIED and sync.removal:
                 need, trial = _need(bench, sync.removal)
+                if trial and _is_beyond_runs(bench, sync):
+                    need, trial = Need.UNJUDGED, None
                 entries[sync] = replace(entry, need=need, cycles=_saved(bench, trial) if trial else None)
         for sync, entry in entries.items():  # each may have been standing in for another
             if entry.need == Need.UNNEEDED and sync.removal:
@@ -63,6 +72,17 @@ def audit(subject: Subject, result: Result) -> Audit:
 def _saved(bench: Bench, trial: Trial) -> int | None:
     added = bench.cycles_added(trial)
     return added and -added
+
+
+def _is_beyond_runs(bench: Bench, sync: _Sync) -> bool:
+    """A run makes atomic accesses in program order, and a warp's lanes together, where a chip need not."""
+    parts_waves = sync.kind == "barrier" and bench.launch.waves > 1
+    if not parts_waves and any(part.parts_atomics for part in sync.parts):
+        return True
+    text = " ".join(map(bench.language.meaning, sync.lines))
+    return any(
+        re.search(own, text) and re.search(other, bench.original.text) for own, other in UNCHECKED.items()
+    )
 
 
 def _never_run(bench: Bench, syncs: list[_Sync]) -> list[_Sync]:
@@ -145,5 +165,7 @@ def _belong_together(bench: Bench, first: _Sync, second: _Sync) -> bool:
         ("fence", "barrier"): "release" in before,
         ("barrier", "barrier"): bool(re.search("signal|arrive", before)) and "wait" in after,
         ("barrier", "fence"): "acquire" in after,
+        ("fence", "warp sync"): "release" in before,
+        ("warp sync", "fence"): "acquire" in after,
     }
     return joints.get((first.kind, second.kind), False)

@@ -45,13 +45,18 @@ RACES = (Hazard.RACE, Hazard.UNFENCED_PROXY, Hazard.CROSS_LANE, Hazard.LENIENT_O
 MEETS = re.compile(r"bar(rier|\b)(?!.*(init|inval|join|complete_tx))|arrive|tcgen05.commit")
 
 
+def is_strong(site: Site) -> bool:
+    """Whether it is an atomic or a volatile access, which do not race with each other."""
+    return site.opcode == Opcode.ATOMIC or (
+        site.opcode in (Opcode.LOAD, Opcode.STORE) and bool(site.fields.get("scope"))
+    )
+
+
 def meets_others(site: Site) -> bool:
     """Whether it can tell another wave something, or hear from one."""
     if site.opcode == Opcode.HANDLER:
         return bool(MEETS.search(site.name))
-    return site.opcode in (Opcode.BARRIER, Opcode.SYNC_LANES, Opcode.ATOMIC) or (
-        site.opcode in (Opcode.LOAD, Opcode.STORE) and bool(site.fields.get("scope"))
-    )
+    return site.opcode in (Opcode.BARRIER, Opcode.SYNC_LANES) or is_strong(site)
 
 
 class Probed(Frontend):
