@@ -123,9 +123,11 @@ class _RunWriter(Speller):
         )
 
     def store(self, offset: int, value: Value) -> None:
-        kind, new = f"<16 x i{value.bits}>", self.operand(value)
-        merged = self.emit(f"select <16 x i1> %on, {kind} {new}, {kind} {self._load(offset, value.bits)}")
-        pointer, stored = self._place(offset, value.bits)
-        if stored != kind:
-            merged = self.emit(f"{'bitcast' if value.bits == 1 else 'zext'} {kind} {merged} to {stored}")
+        """Lanes that are off keep all their bits: for them, the register can hold another, wider value."""
+        bits = 1 if value.bits == 1 else 8 * element_bytes(value.bits)
+        kind, new = f"<16 x i{bits}>", self._cast("zext", self.operand(value), f"i{value.bits}", f"i{bits}")
+        merged = self.emit(f"select <16 x i1> %on, {kind} {new}, {kind} {self._load(offset, bits)}")
+        pointer, stored = self._place(offset, bits)
+        if bits == 1:
+            merged = self.emit(f"bitcast {kind} {merged} to {stored}")
         self.lines.append(f"store {stored} {merged}, ptr {pointer}, align 2")

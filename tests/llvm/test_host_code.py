@@ -109,6 +109,33 @@ def test_lanes_that_are_off_do_not_divide_by_zero(name, bits):
     assert outcome.buffers["x"].tolist() == [divmod(100, n)["rem" in name] for n in range(1, 11)]
 
 
+@pytest.mark.parametrize(("odd", "whole"), [(3, 8), (9, 16), (24, 32), (37, 64)])
+def test_a_value_of_odd_width_spares_the_lanes_that_have_left_a_loop(odd, whole):
+    """`%odd` is dead when `%kept` is loaded, so an element of that takes over its register."""
+    ir = f"""define amdgpu_kernel void @k(ptr %x, ptr %y) {{
+    entry:
+      %t = call i32 @llvm.amdgcn.workitem.id.x()
+      br label %loop
+    loop:
+      %n = phi i32 [0, %entry], [%next, %loop]
+      %odd = {"zext" if odd > 32 else "trunc"} i32 %n to i{odd}
+      %q = getelementptr i64, ptr %y, i32 %t
+      %old = load i{odd}, ptr %q
+      %sum = add i{odd} %old, %odd
+      store i{odd} %sum, ptr %q
+      %p = getelementptr <8 x i{whole}>, ptr %x, i32 %t
+      %kept = load <8 x i{whole}>, ptr %p
+      %next = add i32 %n, 1
+      %more = icmp ult i32 %n, %t
+      br i1 %more, label %loop, label %done
+    done:
+      store <8 x i{whole}> %kept, ptr %p
+      ret void
+    }}"""
+    args = {"x": np.full(32, -1, f"i{whole // 8}"), "y": np.zeros(4, np.int64)}
+    assert sim.run(ir, args, grid=1, block=4, target="gfx942").buffers["x"].tolist() == [-1] * 32
+
+
 @pytest.mark.parametrize("bits", [1, 8, 32, 33, 64])
 def test_no_division_traps(bits):
     least, ones = 1 << bits - 1, (1 << bits) - 1
