@@ -9,6 +9,7 @@ from sim.common.locations import Location
 from sim.frontends.arguments import Parameter, bind
 from sim.frontends.frontend import Frontend, KernelFacts
 from sim.frontends.limits import check_static_shared
+from sim.isa.availability.nvidia import check_file
 from sim.isa.emitter import Emitter
 from sim.isa.nvidia.bodies import layout
 from sim.isa.nvidia.functions import FileTranslator
@@ -61,6 +62,7 @@ class PtxFrontend(Frontend):
         b.target = b.target.running(self.module.target)
         b.location = Location(kernel.line)
         uses = reachable_from(self.module, kernel)
+        check_file(b.target, self.module, uses.values())
         statics = Statics(b, self.module, [declared for used in uses.values() for declared in used.statics])
         check_static_shared(b.target, b.memory.shared_bytes, self.path, kernel.line)
         parameters = _bind_parameters(b, self.module, kernel)

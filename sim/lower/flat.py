@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.common.errors import Unsupported
+from sim.common.errors import InputError, Unsupported
 from sim.frontends.frontend import Frontend
 from sim.isa.emitter import Emitter
 from sim.lower.barriers import settle_barriers
@@ -69,6 +69,8 @@ def lower(frontend: Frontend, launch: Launch, tracking: bool = False) -> FlatPro
     b.finish()
     program = b.program
     loops = lay_out(program)
+    for cause, line in (block.refusal for block in program.blocks if block.refusal):
+        raise InputError(cause, frontend.path, line)
     settle_barriers(program)
     remove_dead_code(b)
     bound_accesses(program.blocks)

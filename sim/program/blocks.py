@@ -61,6 +61,7 @@ class Block:
     end: Site | None = None  # the branch, exit or trap
     cost: int = 0
     computed: dict[Any, Value] = field(default_factory=dict)  # so that nothing is computed twice
+    refusal: tuple[str, int] | None = None  # why the chip cannot run it, and the line
 
     def effects(self) -> Iterator[Effect]:
         return (item for item in self.items if isinstance(item, Effect))

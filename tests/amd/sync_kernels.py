@@ -15,7 +15,8 @@ X = np.arange(1000, 1512, dtype=np.int32)
 # %t is the thread, %wave its wave, %mine its LDS word, and %theirs that of the thread at the other end.
 PRELUDE = """
   %t = i32 workitem.id.x()
-  %wave = i32 wave.id()
+  %lanes = i32 wavefrontsize()
+  %wave = udiv i32 %t, %lanes
   %mirror = sub i32 {last}, %t
   %mine = getelementptr i32, LDS @lds, i32 %t
   %theirs = getelementptr i32, LDS @lds, i32 %mirror

@@ -78,7 +78,8 @@ def test_the_steps_of_a_division_make_a_quotient_across_the_range():
     ],
 )
 def test_integer_instructions(name, operands, expected):
-    assert (apply(name, P, *operands) == expected.astype(np.uint32)).all()
+    target = {"sudot4": "gfx1100", "bitop3.i32": "gfx950"}.get(name, "gfx942")
+    assert (apply(name, P, *operands, target=target) == expected.astype(np.uint32)).all()
 
 
 def test_dot_product_of_halves():

@@ -29,6 +29,11 @@ def _assemblers():
     return found
 
 
+def ptx_version(target):
+    """The newest that an installed ptxas reads for it."""
+    return _assemblers().get(target, [""])[0]
+
+
 def ptxas(target, code):
     """Its warnings and errors."""
     version, path = _assemblers().get(target) or pytest.skip(f"no ptxas for {target} is installed")

@@ -55,10 +55,10 @@ def kinds(findings):
     return sorted({str(finding.kind) for finding in findings})
 
 
-def run(body, block=32, cluster=1, x=X, out=None):
+def run(body, block=32, cluster=1, x=X, out=None, target="sm_100a"):
     """The result with late landings, once those that come at once have given the same verdict."""
     args, results = {"x": x, "out": np.zeros(1024, np.int32) if out is None else out}, []
-    text = KERNEL.replace("BODY", body.replace("; ", ";\n"))
+    text = KERNEL.replace("sm_100a", target).replace("BODY", body.replace("; ", ";\n"))
     for landing in (Landing.LATE, Landing.AT_ONCE):
         with mock.patch.object(
             api, "Settings", functools.partial(Settings, schedule=Schedule(landing=landing))

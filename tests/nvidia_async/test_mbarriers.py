@@ -158,8 +158,12 @@ def test_a_multicast_arrival_reaches_each_rank_in_its_mask():
         "@%leader mbarrier.arrive.cluster.shared::cluster.multicast::cluster::32b.b64 _, [bar], 1, MASK; "
     )
     body = init(1, CLUSTER_SYNC) + arrive + wait(0, "try_wait.parity.cluster")
-    run(body.replace("MASK", "3"), cluster=2).assert_clean()
-    assert says(run(body.replace("MASK", "0x10003"), cluster=2).findings, "barrier-misuse", "rank 16")
+    run(body.replace("MASK", "3"), cluster=2, target="sm_107a").assert_clean()
+    assert says(
+        run(body.replace("MASK", "0x10003"), cluster=2, target="sm_107a").findings,
+        "barrier-misuse",
+        "rank 16",
+    )
 
 
 def test_a_remote_barrier_cannot_be_waited_on():

@@ -117,7 +117,9 @@ def test_loads_and_stores(shape, packs):
 def test_load_with_reduction():
     held = small_numbers("f32", (32, 4), 0).astype(np.float32)
     reduce = f"tcgen05.ld.red.sync.aligned.32x32b.x4.max.abs.f32 {vector('x', 4)}, %o0, [%mine]; "
-    out = clean_output(OPEN + store(4) + WAIT_STORE + reduce + WAIT_LOAD + CLOSE, registers=held, outputs=1)
+    out = clean_output(
+        OPEN + store(4) + WAIT_STORE + reduce + WAIT_LOAD + CLOSE, registers=held, outputs=1, target="sm_103a"
+    )
     assert (out.view(np.float32)[:, 0] == abs(held).max(axis=1)).all()
 
 
@@ -298,7 +300,7 @@ RULES = {
 @pytest.mark.parametrize("name", RULES)
 def test_rule(name):
     body, findings, note = RULES[name]
-    result, _ = run_ptx(READY + body + CLOSE, **TILES)
+    result, _ = run_ptx(READY + body + CLOSE, target="sm_107a", **TILES)
     assert (result.message, kinds(result.findings)) == (None, findings), result.report()
     if not findings:
         notes = [found.message for found in result.notes if found.kind == "data-race"]

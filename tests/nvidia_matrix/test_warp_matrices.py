@@ -65,7 +65,9 @@ def run_mma(name, fragments, d_kind, d_count):
         body = "".join(f"mov.b64 %d{n}, {vector('i', 2, 2 * n)}; " for n in range(starts[-1] // 2))
         body += f"{name} {vector('d', d_count, 24)}, {operands}; "
         body += "".join(f"mov.b64 {vector('o', 2, 2 * n)}, %d{24 + n}; " for n in range(d_count))
-    return clean_output(body, registers=np.hstack(fragments), outputs=outputs).view(DTYPES[d_kind])
+    return clean_output(body, registers=np.hstack(fragments), outputs=outputs, target="sm_120a").view(
+        DTYPES[d_kind]
+    )
 
 
 @pytest.mark.parametrize(

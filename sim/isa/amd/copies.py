@@ -16,6 +16,7 @@ from sim.handlers.call import Call
 from sim.handlers.trace import Engine
 from sim.isa.amd.cross_lane import as_scalar
 from sim.isa.amd.resources import MASKED_OFF, buffer_address, checked_load
+from sim.isa.availability.amd import LDS_LOAD_SIZES
 from sim.isa.emitter import Address, Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.llvm.memory import load_value
@@ -51,6 +52,7 @@ def load_to_lds(b: Emitter, source: Address, base: Value, size: int, queue: Queu
     """Lane i's piece goes to slot i after the wave's LDS address. A byte or a short fills a dword."""
     if size not in (1, 2, 4, 12, 16):
         raise Unsupported(f"a load to LDS of {size} bytes per lane")
+    LDS_LOAD_SIZES.check(b, str(size), f"a load to LDS of {size} bytes per lane")
     slot = Address(as_scalar(b, base) + b.lane() * (4 if size <= 4 else 16), Space.SHARED)
     with _one_copy(b, queue):
         b.store(slot, [value.resize(32) for value in _piece(b, source, size)])

@@ -13,6 +13,7 @@ from sim.isa.amd.cross_lane import active_lanes, lowest_lane
 from sim.isa.amd.hints import end_program
 from sim.isa.amd.resources import buffer_address
 from sim.isa.amd.waits import decode_waitcnt, emit_wait
+from sim.isa.availability.amd import MNEMONICS
 from sim.isa.emitter import Address
 from sim.isa.llvm.intrinsic import Intrinsic, Result, inline_asm
 from sim.isa.registry import Registry
@@ -114,7 +115,9 @@ def _translate(call: Intrinsic) -> Result:
     asm = Asm(call, callee.constraints)
     for line in filter(None, map(str.strip, COMMENT.sub("", callee.text).splitlines())):
         statement = Statement(asm, line)
-        found = mnemonic.exact(statement.name.lower().removesuffix("_e32").removesuffix("_e64"))
+        name = statement.name.lower().removesuffix("_e32").removesuffix("_e64")
+        MNEMONICS.check(call.b, name)
+        found = mnemonic.exact(name)
         if not found:
             raise statement.refuse()
         call.b.name = statement.name

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from sim.common.errors import InputError, Unsupported
 from sim.common.locations import Location
+from sim.isa.availability.amd import check_intrinsic
 from sim.isa.emitter import Address, Emitter
 from sim.isa.llvm.context import Context
 from sim.isa.llvm.copies import advanced, copy_bytes
@@ -240,6 +241,7 @@ class Frame:
             callee := context.module.resolved(made.callee), Symbol
         ) and not context.module.has_body(callee.name):
             self.b.name = callee.name
+            check_intrinsic(self.b, callee.name)
             if callee.name.startswith("llvm.lifetime.start") and isinstance(slot := made.operands[-1], Local):
                 self._begin_lifetime(slot.name)
             result = define(Intrinsic(context, made, callee.name, args))

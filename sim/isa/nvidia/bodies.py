@@ -8,6 +8,7 @@ from typing import Any
 
 from sim.common.errors import Unsupported
 from sim.common.locations import Location
+from sim.isa.availability.nvidia import PTX
 from sim.isa.emitter import Emitter
 from sim.isa.nvidia.names import Destination, Names, Register, Symbol, TargetList
 from sim.isa.nvidia.statement import Statement, ptx
@@ -71,6 +72,7 @@ class Translator:
                     self.arrive(label)
             elif self.reachable:
                 self.announce(item)
+                PTX.check(self.b, item.form, self.b.name)
                 self.execute(item, names)
             else:
                 self._skip(item)

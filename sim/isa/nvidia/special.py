@@ -8,6 +8,7 @@ from sim.common.errors import Unsupported
 from sim.handlers.call import Call
 from sim.handlers.memory import Accessor, Bytes, write
 from sim.handlers.running import Running
+from sim.isa.availability.nvidia import PTX
 from sim.isa.emitter import Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.nvidia.statement import special_register
@@ -125,5 +126,6 @@ def _read_special(call: Intrinsic, rest: str) -> Result:
     name = "%" + (stem.replace(".", "_", 1) if stem.startswith(("cluster.", "lanemask", "global")) else stem)
     if not (found := special_register.exact(name)):
         raise Unsupported(call.name)
+    PTX.check(call.b, name, call.name)
     value: Value = found[0](call.b, *found[1])
     return value.resize(call.result_widths[0])

@@ -17,6 +17,7 @@ from collections.abc import Mapping, Sequence
 from typing import TypeVar, overload
 
 from sim.common.errors import Unsupported
+from sim.isa.availability.nvidia import PTX
 from sim.isa.emitter import Address, Emitter
 from sim.isa.nvidia.names import Meaning, Names, Register, Symbol
 from sim.isa.nvidia.types import TYPES, Type, TypeLike, as_type, literal_bits
@@ -180,6 +181,7 @@ class Statement:
         if isinstance(meaning, Symbol):
             return meaning.address + self.b.read(meaning.base) if meaning.base else meaning.address
         if found := special_register.exact(name.text) or special_register.by_prefix(name.text):
+            PTX.check(self.b, name.text)
             value: Value = found[0](self.b, *found[1])
             return value
         raise self._undeclared(name)

@@ -70,6 +70,11 @@ class Instruction:
     guard: Name | None = None
     frames: tuple[SourceLine, ...] = ()
 
+    @property
+    def form(self) -> str:
+        """Its name and its number of operands, as in `min.f32.4`."""
+        return f"{self.name}.{len(self.operands)}"
+
 
 @dataclass(frozen=True)
 class Label:

@@ -27,6 +27,7 @@ class Uses:
     calls: Counter[str] = field(default_factory=Counter)
     mentions: set[str] = field(default_factory=set)  # other than as the target of a call
     statics: list[Declaration] = field(default_factory=list)  # the variables in it that outlive a call
+    forms: dict[str, Instruction] = field(default_factory=dict)  # the first instruction of each
     allocates: bool = False  # on the stack
 
     def add(self, item: Body | Instruction | Declaration) -> Uses:
@@ -44,6 +45,7 @@ class Uses:
         return self
 
     def _add_instruction(self, made: Instruction) -> None:
+        self.forms.setdefault(made.form, made)
         self.allocates |= made.name.startswith(("alloca", "stacksave"))
         is_call = made.name.partition(".")[0] == "call"
         for index, operand in enumerate(made.operands):

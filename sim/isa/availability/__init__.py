@@ -1,0 +1,1 @@
+"""Which chips have which instructions."""
