@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from sim.api import run, run_launches, run_scenario, same_as, shared, tensor_map, uninitialized
     from sim.common.errors import InputError, SimrunError, Unsupported
     from sim.common.findings import Finding, Kind
+    from sim.device.device import Device
     from sim.report.junit import write_junit
     from sim.report.result import Result, Status
     from sim.report.sarif import write_sarif
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "Device",
     "Finding",
     "InputError",
     "Kind",
@@ -45,6 +47,7 @@ _HOMES = (
     "sim.report.junit",
     "sim.report.sarif",
     "sim.report.table",
+    "sim.device.device",
     "sim.api",
 )  # the lightest first
 

@@ -5,24 +5,32 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
-import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from sim.common.errors import InputError
-from sim.program.launch import Alias, Argument, Buffer, Scalar, SharedBytes, Struct, TensorMap
+from sim.frontends.inputs import file_or_text
+from sim.memory.allocations import zeros
+from sim.program.arguments import (
+    Alias,
+    Buffer,
+    SharedBytes,
+    TensorMap,
+    argument_from,
+)
 from sim.report.result import Result
-from sim.runs.requests import Settings, planned_runs, run_planned, run_request
+from sim.runs.requests import planned_runs, run_planned, run_request
+from sim.runs.settings import Settings
 from sim.scenario.document import suggestion
 from sim.scenario.reader import LAUNCH_KEYS
-from sim.scenario.request import MOST_LAUNCHES, Request
+from sim.scenario.request import MOST_STEPS, LaunchStep, Request
 from sim.scenario.suppressions import Suppression
 
 
 def uninitialized(shape: int | Sequence[int], dtype: DTypeLike) -> Buffer:
     """An argument for a buffer that nothing has written, as after `hipMalloc`."""
-    return Buffer("", np.zeros(shape, dtype), initialised=False)
+    return Buffer("", zeros(shape, dtype), initialised=False, is_blank=True)
 
 
 def shared(size: int) -> SharedBytes:
@@ -41,49 +49,33 @@ def same_as(buffer: str, offset: int = 0) -> Alias:
     return Alias("", buffer, offset)
 
 
-def _argument(name: str, value: Any) -> Argument:
-    if isinstance(value, Mapping):
-        return Struct(name, tuple(_argument(*field) for field in value.items()))
-    if isinstance(value, tuple):
-        return Struct(name, tuple(_argument(f"{name}[{at}]", element) for at, element in enumerate(value)))
-    if isinstance(value, np.ndarray):
-        value = Buffer(name, value)
-    if isinstance(value, Buffer) and (value.contents.dtype.hasobject or not value.contents.dtype.isnative):
-        raise InputError(f"'{name}' has the dtype {value.contents.dtype}, which a GPU cannot hold")
-    if isinstance(value, Argument):
-        return replace(value, name=value.name or name)
-    number = value.item() if isinstance(value, np.generic) else value
-    if not isinstance(number, int | float):
-        raise InputError(f"'{name}' must be a NumPy array or a number, not {type(value).__name__}")
-    return Scalar(name, number, dtype=value.dtype if isinstance(value, np.generic) else None)
+class Studies(TypedDict, total=False):
+    """What every way of running takes. docs/python.md describes each."""
+
+    strict: bool
+    timing: Mapping[str, float] | None
+    witness: bool
+    explore: int
+    schedule: int
+    fix: bool
+    audit: bool
 
 
-def _extent(size: int | Sequence[int]) -> tuple[int, ...]:
-    return tuple(np.atleast_1d(size).tolist())
+def _settings(studies: Studies, **more: Any) -> Settings:
+    if unknown := [key for key in studies if key not in Studies.__annotations__]:
+        raise TypeError(f"unexpected keyword argument '{unknown[0]}'")
+    chosen: dict[str, Any] = {key: value for key, value in studies.items() if value is not None}
+    return Settings(schedule_number=chosen.pop("schedule", 0), **chosen, **more)
 
 
-def _request(
-    ir: str | Path,
-    args: Mapping[str, Any],
-    grid: int | Sequence[int],
-    block: int | Sequence[int],
-    cluster: int | Sequence[int] = 1,
-    **keys: Any,
-) -> Request:
-    if not isinstance(args, Mapping):
+def _launch(ir: str | Path, args: Mapping[str, Any] | None = None, **keys: Any) -> LaunchStep:
+    if not isinstance(args, Mapping | None):
         raise InputError(
             "`args` must be a dict from each argument's name to its value, in the kernel's order"
         )
-    is_text = isinstance(ir, str) and "\n" in ir
-    return Request(
-        ir=Path("<text>") if is_text else Path(ir),
-        ir_content=str(ir).encode() if is_text else None,
-        grid=_extent(grid),
-        block=_extent(block),
-        cluster=_extent(cluster),
-        arguments=tuple(_argument(name, value) for name, value in args.items()),
-        **keys,
-    )
+    path, content = file_or_text(ir)
+    arguments = tuple(argument_from(name, value) for name, value in (args or {}).items())
+    return LaunchStep(ir=path, ir_content=content, arguments=arguments, **keys)
 
 
 def run(
@@ -100,73 +92,48 @@ def run(
     resident_workgroups: int | None = None,
     max_steps: int | None = None,
     suppress: Sequence[Suppression] = (),
-    strict: bool = False,
-    timing: Mapping[str, float] | None = None,
-    witness: bool = False,
-    explore: int = 0,
-    schedule: int = 0,
-    fix: bool = False,
-    audit: bool = False,
+    **studies: Unpack[Studies],
 ) -> Result:
     """Run a kernel, given as a file or as text. `args` names its arguments, in order; arrays are not changed.
 
     A dict is a struct that is passed by value, and a tuple is an array or a vector.
     Raises InputError for bad input, and Unsupported if the run cannot even start.
     """
-    request = _request(
+    launch = _launch(
         ir,
         args,
-        grid,
-        block,
-        cluster,
+        grid=grid,
+        block=block,
+        cluster=cluster,
         kernel=kernel,
         target=target,
         wave_size=wave_size,
         shared_bytes=shared_bytes,
         resident_workgroups=resident_workgroups,
         max_steps=max_steps,
-        suppressions=tuple(suppress),
     )
-    return run_request(
-        request,
-        Settings(
-            strict=strict,
-            timing=timing or {},
-            witness=witness,
-            explore=explore,
-            fix=fix,
-            audit=audit,
-            schedule_number=schedule,
-        ),
-    )
+    return run_request(Request(steps=(launch,), suppressions=tuple(suppress)), _settings(studies))
 
 
 def run_launches(
     launches: Sequence[Mapping[str, Any]],
     *,
     suppress: Sequence[Suppression] = (),
-    strict: bool = False,
-    timing: Mapping[str, float] | None = None,
-    witness: bool = False,
-    explore: int = 0,
-    schedule: int = 0,
+    **studies: Unpack[Studies],
 ) -> Result:
     """Run kernels in turn. Each mapping has a scenario's keys for one launch, with `ir` and `args` as for `run`.
 
     An array that several launches pass under one name is one buffer.
     """
-    if not 1 <= len(launches) <= MOST_LAUNCHES:
-        raise InputError(f"there must be 1 to {MOST_LAUNCHES} launches, not {len(launches)}")
+    if not 1 <= len(launches) <= MOST_STEPS:
+        raise InputError(f"there must be 1 to {MOST_STEPS:,} launches, not {len(launches)}")
     for launch in launches:
         if unknown := [key for key in launch if key not in LAUNCH_KEYS]:
             raise InputError(f"unknown key '{unknown[0]}'; {suggestion(unknown[0], LAUNCH_KEYS)}")
         if missing := [key for key in ("ir", "grid", "block") if key not in launch]:
             raise InputError(f"a launch needs '{missing[0]}'")
-    first, *later = (_request(**{"args": {}, **launch}) for launch in launches)
-    settings = Settings(
-        strict=strict, timing=timing or {}, witness=witness, explore=explore, schedule_number=schedule
-    )
-    return run_request(replace(first, later=tuple(later), suppressions=tuple(suppress)), settings)
+    request = Request(steps=tuple(_launch(**launch) for launch in launches), suppressions=tuple(suppress))
+    return run_request(request, _settings(studies))
 
 
 def run_scenario(
@@ -176,30 +143,13 @@ def run_scenario(
     target: str | None = None,
     seed: int = 0,
     max_steps: int | None = None,
-    strict: bool = False,
-    timing: Mapping[str, float] | None = None,
-    witness: bool = False,
-    explore: int = 0,
-    schedule: int = 0,
-    fix: bool = False,
-    audit: bool = False,
     passes: Sequence[str | Path] = (),
     scheduler: str | None = None,
+    **studies: Unpack[Studies],
 ) -> list[Result]:
     """Run a scenario file as the command does: a result per variant, in which bad input is a status."""
-    settings = Settings(
-        target=target,
-        seed=seed,
-        max_steps=max_steps,
-        strict=strict,
-        timing=timing or {},
-        witness=witness,
-        explore=explore,
-        fix=fix,
-        audit=audit,
-        schedule_number=schedule,
-        passes=[Path(file) for file in passes],
-    )
+    files = [Path(file) for file in passes]
+    settings = _settings(studies, target=target, seed=seed, max_steps=max_steps, passes=files)
     plan = planned_runs(Path(path), variant, target)
     if scheduler is None:
         return [run_planned(run, settings) for run in plan]

@@ -15,7 +15,8 @@ from sim.scenario.sniffing import SCENARIO_SUFFIXES, is_scenario
 
 if TYPE_CHECKING:
     from sim.report.result import Result
-    from sim.runs.requests import Planned, Settings
+    from sim.runs.requests import Planned
+    from sim.runs.settings import Settings
 
 FINISHED = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
 PART: pytest.StashKey[str] = pytest.StashKey()  # of the SARIF log, as JSON
@@ -42,7 +43,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def _settings(config: pytest.Config) -> Settings:
-    from sim.runs.requests import Settings
+    from sim.runs.settings import Settings
 
     return Settings(
         strict=config.getoption("simrun_strict"),

@@ -9,10 +9,10 @@ from __future__ import annotations
 
 from sim.native.functions import native, native_inline
 from sim.native.primitives import bit_length, fill_bytes
-from sim.native.structs import I64s
-from sim.state.codes import SLOT_SHIFT
+from sim.native.structs import I32s, I64s
+from sim.state.codes import EARLIER, EARLIER_QUEUE_SHIFT, QUEUE_SHIFT, SLOT_SHIFT
 from sim.state.heap import allocate, reallocate
-from sim.state.structs import BLOCK_BYTES, CLOCK_NODE_BYTES, ClockNode, Heap
+from sim.state.lasting import BLOCK_BYTES, CLOCK_NODE_BYTES, ClockNode, Heap
 
 JOINS_REMEMBERED = 256
 FEWEST_BETWEEN_COLLECTIONS = 1 << 13
@@ -20,7 +20,7 @@ FEWEST_BETWEEN_COLLECTIONS = 1 << 13
 
 @native
 def start_clocks(heap: Heap) -> None:
-    heap.clock_count, heap.clock_capacity = 1, 1024
+    heap.clock_count, heap.clock_capacity = 1, 64
     heap.clock_nodes = ClockNode(allocate(heap, heap.clock_capacity * CLOCK_NODE_BYTES))
     heap.joins = I64s(allocate(heap, JOINS_REMEMBERED * 16))
     heap.clocks_until_collection = FEWEST_BETWEEN_COLLECTIONS
@@ -146,6 +146,35 @@ def unknown_lanes(heap: Heap, clock: int, actor: int, lanes: int, time: int) -> 
             lanes = unknown_lanes(heap, node.left, actor, lanes, time)
             clock = node.right
     return lanes
+
+
+@native_inline
+def as_earlier(stream: int, actor: int) -> int:
+    """What later commands call an actor of a command on that stream."""
+    if actor & EARLIER:
+        return actor
+    return stream | actor >> QUEUE_SHIFT << EARLIER_QUEUE_SHIFT | actor & (1 << EARLIER_QUEUE_SHIFT) - 1
+
+
+@native
+def copy_clock(source: Heap, clock: int, target: Heap, stream: int, copies: I32s) -> int:
+    """The same clock in another heap, with a running command's actors named `as_earlier`.
+
+    `copies` has a word for each of the source's nodes, for clocks that share them; or it is null.
+    """
+    if not clock:
+        return 0
+    if copies and copies[clock]:
+        return copies[clock]
+    node, copy = source.clock_nodes[clock], 0
+    if node.floor:
+        level = node.level if node.first & EARLIER else min(node.level, EARLIER_QUEUE_SHIFT)
+        copy = clock_of_range(target, as_earlier(stream, node.first), level, node.floor)
+    copy = join(target, copy, copy_clock(source, node.left, target, stream, copies))
+    copy = join(target, copy, copy_clock(source, node.right, target, stream, copies))
+    if copies:
+        copies[clock] = copy
+    return copy
 
 
 @native

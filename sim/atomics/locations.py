@@ -6,6 +6,7 @@ scope. A reader looks under its own instances, so the two meet exactly when each
 
 from __future__ import annotations
 
+from sim.atomics.clocks import join
 from sim.atomics.ordering import knowledge_of, learn, observe, publish, publish_released, scope_instance
 from sim.native.functions import native, native_inline
 from sim.native.primitives import bit_length
@@ -89,6 +90,8 @@ def acquire_read(
     while entry:
         in_scope = entry.offset == offset and entry.scope <= instruction.scope
         if in_scope and entry.instance == scope_instance(wave.machine, wave.actor, entry.scope):
+            standing = wave.machine.standing
+            standing.heard = join(wave.machine.heap, standing.heard, entry.earlier)
             if order & Order.ACQUIRE:
                 learn(wave, lanes, entry.offered, instruction.planes)
             else:

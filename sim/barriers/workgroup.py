@@ -39,10 +39,10 @@ BOTH_SHARED = Planes.SHARED | Planes.STRICT_SHARED
 def arrive(wave: Wave, pc: int) -> None:
     """The wave's live lanes are blocked in the barrier instruction at `pc`."""
     m, group = wave.machine, wave.group
-    instruction = m.code.program[pc]
+    instruction = m.program[pc]
     if group.arrived == 0:
         group.barrier_wave, group.barrier_pc, group.barrier_planes = wave, pc, instruction.planes
-    first = m.code.program[group.barrier_pc]
+    first = m.program[group.barrier_pc]
     if (
         m.code.independent_lanes
         and instruction.line != first.line

@@ -14,7 +14,8 @@ from dataclasses import replace
 from sim.common.errors import SimrunError, Unsupported
 from sim.native import core
 from sim.report.result import Result
-from sim.runs.requests import Planned, Settings, as_run_of, run_planned
+from sim.runs.requests import Planned, as_run_of, run_planned
+from sim.runs.settings import Settings
 from sim.scenario.reader import Variant
 
 Progress = Callable[[str, int, int], None]  # what is counted, how many are done, and of how many

@@ -18,7 +18,8 @@ from sim.report.document import json_report
 from sim.report.result import Result
 from sim.report.table import table_lines
 from sim.report.text import result_lines, summary_line
-from sim.runs.requests import Planned, Settings, planned_runs
+from sim.runs.requests import Planned, planned_runs
+from sim.runs.settings import Settings
 from sim.scenario.reader import Variant
 
 

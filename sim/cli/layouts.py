@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from argparse import Namespace
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from sim.cli.terminal import Terminal
@@ -13,17 +12,17 @@ from sim.common.errors import InputError, SimrunError
 from sim.frontends.frontend import Frontend
 from sim.frontends.inputs import open_input
 from sim.isa.emitter import Emitter
-from sim.program.launch import Launch
+from sim.program.launch import Shape
 from sim.program.targets import find_target
 from sim.report.layout import Layout
 from sim.report.result import Result
+from sim.runs.playing import Play
 from sim.runs.requests import failure, planned_runs
+from sim.runs.settings import Settings
 from sim.scenario.reader import Variant
-from sim.scenario.request import Request
 from sim.scenario.sniffing import SCENARIO_SUFFIXES
 
 ANY_CHIP = {"amd": "gfx1250", "nvidia": "sm_90"}  # a layout depends only on the vendor
-ONE = (1, 1, 1)
 
 
 def _of_kernels(frontend: Frontend, target: str | None, skip: str | None = None) -> Iterator[Layout]:
@@ -36,25 +35,18 @@ def _of_kernels(frontend: Frontend, target: str | None, skip: str | None = None)
                 raise InputError(
                     f"the file was compiled for another vendor than {chip.name}'s", frontend.path
                 )
-            b = Emitter(Launch(name, chip, chip.wave_sizes[0], ONE, ONE, ()))
+            b = Emitter(Shape(name, chip, chip.wave_sizes[0]))
             frontend.place_variables(b)
             yield Layout.of(frontend.path, b)
 
 
 def _of_variant(variant: Variant, target: str | None) -> Iterator[Layout]:
     """The launched kernel comes first, with the shared memory that the scenario gives it."""
-    first = variant.request(seed=0)
-    for request in (first, *first.later):
-        yield from _of_launch(replace(request, dependent=False), target)
-
-
-def _of_launch(request: Request, target: str | None) -> Iterator[Layout]:
-    request = replace(request, target=target or request.target)
-    frontend = open_input(request.ir)
-    b = Emitter(request.launch(frontend))
-    frontend.translate(b)
-    yield Layout.of(frontend.path, b)
-    yield from _of_kernels(frontend, b.target.name, skip=b.launch.kernel)
+    for launching in Play(variant.request(seed=0), Settings(target=target)).launches:
+        b, frontend = Emitter(launching.shape), launching.kernel.module.frontend
+        frontend.translate(b)
+        yield Layout.of(frontend.path, b)
+        yield from _of_kernels(frontend, b.target.name, skip=b.shape.kernel)
 
 
 def _of_file(path: Path, options: Namespace) -> Iterator[Layout | Result]:

@@ -21,5 +21,13 @@ class InputError(SimrunError):
     """A scenario, an IR file or a launch is wrong."""
 
 
+class Refused(InputError):
+    """A launch is wrong in one of its settings."""
+
+    def __init__(self, key: str, cause: str) -> None:
+        super().__init__(cause)
+        self.args, self.key = (key, cause), key
+
+
 class Unsupported(SimrunError):
     """The input is valid, but it needs something that is not modelled or passes a limit."""

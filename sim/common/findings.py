@@ -38,7 +38,7 @@ class Origin:
 
 @dataclass(frozen=True, kw_only=True)
 class Place:
-    """One thread at one instruction."""
+    """One thread at one instruction, or the host at the line that issued a command."""
 
     label: str  # what it did there
     ir_line: int
@@ -48,6 +48,21 @@ class Place:
     wave: int
     lane: int
     origin: Origin | None = None  # if the run has several launches
+    on_host: bool = False  # then only the label and the frames say anything
+
+    @staticmethod
+    def of_host(label: str, at: SourceLine | None) -> Place:
+        nowhere, frames = (0, 0, 0), (at,) if at else ()
+        return Place(
+            label=label,
+            ir_line=0,
+            frames=frames,
+            workgroup=nowhere,
+            thread=nowhere,
+            wave=0,
+            lane=0,
+            on_host=True,
+        )
 
     @property
     def file(self) -> str | None:

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
-from sim.common.errors import Unsupported
 from sim.common.findings import Coordinates, Finding, Kind
+from sim.diagnosis.attempts import attempted
 from sim.diagnosis.observations import observed_faults
-from sim.engine.execution import Execution, Options, Wanted
-from sim.frontends.frontend import Frontend
-from sim.lower.flat import lower
+from sim.engine.execution import Execution
+from sim.engine.setup import Setup
 from sim.program.launch import Launch
 from sim.state.codes import MAX_LANES
 from sim.timing.activity import Race, Touch, activity
@@ -39,7 +37,7 @@ def _drawn_clusters(launch: Launch, findings: Sequence[Finding]) -> set[int]:
 
 def _races(execution: Execution, findings: Sequence[Finding], groups: list[int]) -> Iterator[Race]:
     """The first occurrence of each finding that is a race within these workgroups."""
-    sites, launch = execution.flat.sites, execution.flat.launch
+    sites, launch = execution.flat.sites, execution.launch
     drawn = {launch.workgroup_at(group) for group in groups}
     wanted = {
         frozenset(place.ir_line for place in finding.sites): finding.message
@@ -53,21 +51,14 @@ def _races(execution: Execution, findings: Sequence[Finding], groups: list[int])
             yield Race(earlier, Touch(fault.thread & -MAX_LANES, fault.site, fault.time), wanted.pop(lines))
 
 
-def record_activity(
-    frontend: Frontend, launch: Launch, options: Options, findings: Sequence[Finding]
-) -> Activity:
-    flat, wanted = lower(frontend, launch), Wanted()
-    groups = groups_of(launch, _drawn_clusters(launch, findings))
-    while True:
-        with Execution(flat, options, wanted) as execution:
-            watch(execution, groups, LOGGED_EVENTS)
-            with suppress(Unsupported):  # the result says so, and what ran before that can be drawn
-                if not execution.run():
-                    continue
-            if not execution.machine.log.count:
-                return Activity()
-            waits = None
-            if any(finding.kind == Kind.DEADLOCK for finding in findings):
-                waits = {actor: why() for (actor, _), why in execution.running.waits.items()}
-            races = list(_races(execution, findings, groups))
-            return activity(recording_of(execution), parameters_of(execution), groups, races, waits)
+def record_activity(setup: Setup, findings: Sequence[Finding]) -> Activity:
+    """`findings` must lie within this launch."""
+    groups = groups_of(setup.launch, _drawn_clusters(setup.launch, findings))
+    with attempted(setup, lambda execution: watch(execution, groups, LOGGED_EVENTS)) as execution:
+        if not execution.machine.log.count:
+            return Activity()
+        waits = None
+        if any(finding.kind == Kind.DEADLOCK for finding in findings):
+            waits = {actor: why() for (actor, _), why in execution.running.waits.items()}
+        races = list(_races(execution, findings, groups))
+        return activity(recording_of(execution), parameters_of(execution), groups, races, waits)

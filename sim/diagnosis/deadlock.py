@@ -10,13 +10,14 @@ from sim.common.findings import Kind, describe_lanes
 from sim.diagnosis.explain.names import line_of
 from sim.diagnosis.explain.vocabulary import VOCABULARIES
 from sim.diagnosis.nan_loops import STUCK_ON_NAN, swap_stuck_on_nan
+from sim.engine.budget import resident_waves
 from sim.handlers.running import Running, Step, group_of, wave_of
 from sim.lower.flat import FlatProgram
 from sim.lower.spins import POLLS
 from sim.native.primitives import ALL_64, lowest
 from sim.program.blocks import Effect, Fact, Site
 from sim.state.codes import Opcode, PathState
-from sim.state.structs import Group, Machine, Wave
+from sim.state.structs import Wave
 
 MOST_WAITS_LISTED = 32
 SPINS = "spins on a value that no thread will change"
@@ -33,12 +34,6 @@ class Wait:
     lanes: int
     reason: str
     is_cause: bool  # rather than a wait at the workgroup barrier, or for other lanes, that follows from one
-
-
-def resident_waves(m: Machine) -> Iterator[Wave]:
-    for index in range(m.resident_count):
-        for rank in range(m.code.cluster_size):
-            yield from (Group(m.resident[index])[rank].waves[wave] for wave in range(m.code.waves_per_group))
 
 
 def _has_exit(spin: object) -> bool:

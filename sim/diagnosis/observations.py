@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, fields
 
-from sim.program.past import EARLIER_SITE
 from sim.state.codes import Hazard
 from sim.state.structs import Fault, Machine
+
+BETWEEN_COMMANDS = (Hazard.BETWEEN_COMMANDS, Hazard.SAME_VALUE_BETWEEN_COMMANDS)
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,8 @@ class Observed:
     detail: int
 
 
-def observed_faults(m: Machine, site_count: int, across_launches: bool = False) -> list[Observed]:
-    """In the order of their first occurrence: those within the launch, or else those with the one before."""
+def observed_faults(m: Machine, site_count: int, between_commands: bool = False) -> list[Observed]:
+    """In the order of their first occurrence: those within the launch, or else those with other commands."""
     found = []
     for head in m.faults.view(site_count)[m.faults.view(site_count) != 0]:
         fault = Fault(int(head))
@@ -39,5 +40,5 @@ def observed_faults(m: Machine, site_count: int, across_launches: bool = False) 
             values = {field.name: getattr(fault, field.name) for field in fields(Observed)}
             found.append(Observed(**values | {"hazard": Hazard(fault.hazard)}))
             fault = fault.next
-    found = [fault for fault in found if (fault.other_site >= EARLIER_SITE) == across_launches]
+    found = [fault for fault in found if (fault.hazard in BETWEEN_COMMANDS) == between_commands]
     return sorted(found, key=lambda fault: (fault.time, fault.site, fault.other_site, fault.hazard))

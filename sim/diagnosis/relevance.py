@@ -47,7 +47,7 @@ class Relevance:
         tag_of = {location: 1 << index % RACY_BITS for index, location in enumerate(lines)}
         self.tags = {site: tag_of[self.sites[site].location] for _, site in self._races}
 
-    def prepare(self, execution: Execution) -> None:
+    def prepare(self, execution: Execution, every_load: bool = False) -> None:
         m, loads = execution.machine, self.loads[np.isin(self.loads["site"], list(self.tags))]
         loads = loads[np.argsort(loads["time"], kind="stable")]
         starts = np.flatnonzero(np.diff(loads["time"], prepend=0))
@@ -58,7 +58,7 @@ class Relevance:
             suspects["detail"][suspects["site"] == site] = tag
         m.suspects, m.suspect_count = LogEntry(execution.own(suspects)), suspects.size
         for fault, site in self._races:
-            if fault.sampled:
+            if fault.sampled or every_load:
                 m.site_tags[site] = self.tags[site]
 
     def update(self, execution: Execution) -> bool:
@@ -71,8 +71,8 @@ class Relevance:
 
     def is_first_guess(self, fault: Observed) -> bool:
         site = racy_load(fault, self.sites)
-        return site is not None and _against_atomic(fault) and bool(self.tags[site] & self.guessed)
+        return site is not None and _against_atomic(fault) and bool(self.tags.get(site, 0) & self.guessed)
 
     def is_unused(self, fault: Observed) -> bool:
         site = racy_load(fault, self.sites)
-        return site is not None and not self.tags[site] & self.used
+        return site is not None and site in self.tags and not self.tags[site] & self.used

@@ -18,7 +18,7 @@ from sim.handlers.running import Running, Step
 from sim.handlers.tensor_memory import describe_tensor_address
 from sim.native.primitives import ALL_64
 from sim.program.blocks import Fact, Site
-from sim.program.launch import RESERVED_SHARED
+from sim.program.placement import RESERVED_SHARED
 from sim.state.codes import Access, Hazard, Opcode, Scope, Use
 
 USES = {Use.ADDRESS: "an address", Use.BRANCH: "a branch", Use.OUTPUT: "an output", Use.OPERAND: "an operand"}
@@ -29,21 +29,23 @@ RELAYED_FENCE = (
 
 
 class Judge:
-    """Adds findings and notes to the device. Each shows one occurrence at its sites."""
+    """Adds findings and notes to a run. Each shows one occurrence at its sites."""
 
     def __init__(self, running: Running, sites: list[Site], relevance: Relevance, finished: bool) -> None:
         self.running, self.sites, self.relevance, self.finished = running, sites, relevance, finished
         self.words = VOCABULARIES[running.launch.target.vendor]
         self._unexplained: list[tuple[Pair, Finding]] = []
 
-    def judge(self, faults: list[Observed], replay: Callable[[Sequence[Observed]], Replay]) -> None:
+    def judge(self, faults: list[Observed], replay: Callable[[Sequence[Observed]], Replay] | None) -> None:
         # Races come last, as the likelier effects. The widest is the example, since its remedy serves the rest.
         for fault in sorted(faults, key=self._rank):
             RULES[fault.hazard](self, fault)
         raced = {key[2] for key in self.running.findings if key[0] == Kind.DATA_RACE}
         for key in [key for key in self.running.notes if key[0] == Kind.DATA_RACE and key[2] in raced]:
             del self.running.notes[key]
-        if self._unexplained:
+        for pair, finding in self._unexplained:
+            finding.help = pair.remedy
+        if self._unexplained and replay:
             log = replay([pair.fault for pair, _ in self._unexplained])
             for pair, finding in self._unexplained:
                 missing = missing_ordering(pair, log.between(pair.fault))
@@ -148,7 +150,10 @@ class Judge:
         complaint = complaint_about(fault, site, self.running)
         what = "access" if site.opcode == Opcode.HANDLER else action(fault.flags, site)
         message = f"{with_article(what)} of {counted(fault.size, 'byte')} {complaint.message}"
-        self._report(fault, complaint.kind, message, [self._step(fault, what)], complaint.detail)
+        if finding := self._report(
+            fault, complaint.kind, message, [self._step(fault, what)], complaint.detail
+        ):
+            finding.sites += complaint.places
 
     def _owner_exited(self, fault: Observed) -> None:
         owner = f"{self.words.workgroup} {self.running.launch.workgroup_at(fault.detail)}"
@@ -203,7 +208,7 @@ class Judge:
             self._step(fault, "read"),
             Step(self.sites[fault.detail], fault.other_thread, f"reaches {use}"),
         ]
-        is_argument = spot is not None and spot.name in self.running.memory.buffers
+        is_argument = (made := self.running.memory.global_at(fault.address_at_fault)) and made.is_argument
         advice = "if the host fills this buffer, give it an `init` in the scenario" if is_argument else None
         message = f"nothing has written {where}, but its value reaches {use}"
         self._report(fault, Kind.UNINITIALIZED_READ, message, steps, help=advice)

@@ -91,14 +91,14 @@ def _is_repeating(wave: Wave, pc: int, lanes: int) -> bool:
     """Whether the lanes are still inside a loop whose last trip changed nothing, and nothing has since."""
     if lanes & ~wave.repeating or wave.repeated_at != wave.machine.progress:
         return False
-    spin = wave.machine.code.program[wave.spin_pc[lowest(lanes)]]
+    spin = wave.machine.program[wave.spin_pc[lowest(lanes)]]
     return spin.target <= pc <= spin.otherwise
 
 
 @native_inline
 def _run_path(wave: Wave, pc: int, lanes: int, next_pc: int) -> int:
     """Run lanes until they split, wait, exit or reach `next_pc`. Returns the last pc that they ran."""
-    m, program, registers = wave.machine, wave.machine.code.program, wave.registers.address
+    m, program, registers = wave.machine, wave.machine.program, wave.registers.address
     watched, may_lose_turn = wave.group.watch, False
     while pc < next_pc:
         instruction = program[pc]
@@ -148,7 +148,7 @@ def _run_path(wave: Wave, pc: int, lanes: int, next_pc: int) -> int:
 def _run_collective(wave: Wave, pc: int, lanes: int, active: int) -> bool:
     """Returns whether all of `lanes` go straight on. If not, they have been put in paths."""
     m = wave.machine
-    if all_are_here(wave, m.code.program[pc], active):
+    if all_are_here(wave, m.program[pc], active):
         m.party_size, m.party_lanes = 1, active
         m.party[0].pc, m.party[0].lanes = pc, active
         if run_party(wave) == PathState.READY:

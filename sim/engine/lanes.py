@@ -32,13 +32,13 @@ def permute(wave: Wave) -> None:
     A lane gets its fallback if its source takes no part. A source with bit 6 set is read even then.
     """
     m = wave.machine
-    for output in range(m.code.program[m.party[0].pc].output_count):
+    for output in range(m.program[m.party[0].pc].output_count):
         for index in range(m.party_size):
-            instruction = m.code.program[m.party[index].pc]
+            instruction = m.program[m.party[index].pc]
             for lane in bits(m.party[index].lanes):
                 m.exchange[lane] = read_lane(wave, instruction.inputs[1 + 2 * output], 4, lane)
         for index in range(m.party_size):
-            instruction = m.code.program[m.party[index].pc]
+            instruction = m.program[m.party[index].pc]
             for lane in bits(m.party[index].lanes):
                 wanted = read_lane(wave, instruction.inputs[0], 4, lane)
                 source = wanted & 63
@@ -55,14 +55,12 @@ def permute(wave: Wave) -> None:
 def ballot(wave: Wave) -> None:
     """Each output is the mask of the lanes that take part and whose matching input is true."""
     m = wave.machine
-    for output in range(m.code.program[m.party[0].pc].output_count):
+    for output in range(m.program[m.party[0].pc].output_count):
         votes = 0
         for index in range(m.party_size):
-            votes |= (
-                read_predicate(wave, m.code.program[m.party[index].pc].inputs[output]) & m.party[index].lanes
-            )
+            votes |= read_predicate(wave, m.program[m.party[index].pc].inputs[output]) & m.party[index].lanes
         for index in range(m.party_size):
-            register = m.code.program[m.party[index].pc].outputs[output]
+            register = m.program[m.party[index].pc].outputs[output]
             for lane in bits(m.party[index].lanes):
                 write_lane(wave, register, 8, lane, votes)
 

@@ -20,9 +20,9 @@ def _tally(wave: Wave, pc: int, lanes: int) -> None:
     if not wave.tallied:
         wave.tallied = I64s(allocate(m.heap, 8 * m.tallied_pcs))
     if not wave.tallied[pc] or m.tallies.events[wave.tallied[pc] - 1].actor != wave.actor:
-        event = append_event(m.heap, m.tallies, wave.actor, lanes, m.time, m.code.program[pc].site)
+        event = append_event(m.heap, m.tallies, wave.actor, lanes, m.time, m.program[pc].site)
         event.pc, wave.tallied[pc] = pc, m.tallies.count
-        if Opcode.LOAD <= m.code.program[pc].opcode <= Opcode.ATOMIC:
+        if Opcode.LOAD <= m.program[pc].opcode <= Opcode.ATOMIC:
             event.target = m.addresses[lowest(lanes)]
     m.tallies.events[wave.tallied[pc] - 1].detail += 1
 
@@ -34,7 +34,7 @@ def log_instruction(wave: Wave, pc: int, lanes: int) -> None:
     At the head of a loop that may spin, the detail is the lanes whose steering variables have changed.
     """
     m = wave.machine
-    instruction = m.code.program[pc]
+    instruction = m.program[pc]
     opcode = instruction.opcode
     synchronises = opcode == Opcode.FENCE or opcode >= Opcode.BARRIER or instruction.scope
     if not synchronises and wave.group.watch != Watch.EVERYTHING:

@@ -20,7 +20,7 @@ from sim.state.structs import Instruction, Wave
 def run_party(wave: Wave) -> int:
     """Run a collective for the machine's party, whose lanes are in no path. Returns their new state."""
     m, pc, lanes = wave.machine, wave.machine.party[0].pc, wave.machine.party_lanes
-    instruction = m.code.program[pc]
+    instruction = m.program[pc]
     if wave.group.watch:
         log_instruction(wave, pc, lanes)
     opcode = instruction.opcode
@@ -70,12 +70,12 @@ def all_are_here(wave: Wave, instruction: Instruction, lanes: int) -> bool:
 def _form_party(wave: Wave, leader: int, lane: int) -> int:
     """Make a party of the waiting lanes that match one lane of a path. Returns the lanes that it lacks."""
     m, pc = wave.machine, wave.paths[leader].pc
-    wanted = m.code.program[pc]
+    wanted = m.program[pc]
     named = _named(wave, wanted, lane) if wanted.meets == Meets.MEMBERS else -1
     m.party_size = m.party_lanes = 0
     for index in range(wave.path_count):
         path = wave.paths[index]
-        other, lanes = m.code.program[path.pc], path.lanes
+        other, lanes = m.program[path.pc], path.lanes
         alike = other.opcode == wanted.opcode and other.kind == wanted.kind and other.meets == wanted.meets
         if path.state != PathState.MEETING or not alike or (wanted.meets == Meets.ALIGNED and path.pc != pc):
             continue
@@ -93,7 +93,7 @@ def _form_party(wave: Wave, leader: int, lane: int) -> int:
 @native
 def _start_party(wave: Wave) -> None:
     m = wave.machine
-    instruction = m.code.program[m.party[0].pc]
+    instruction = m.program[m.party[0].pc]
     if instruction.meets == Meets.MEMBERS:
         outsiders = m.party_lanes & ~_named(wave, instruction, lowest(m.party[0].lanes))
         if outsiders:
@@ -115,7 +115,7 @@ def _start_party(wave: Wave) -> None:
 def _report_divergence(wave: Wave, missing: int, elsewhere: int) -> None:
     m = wave.machine
     thread = wave.actor | lowest(m.party[0].lanes)
-    fault = count_fault(m, Hazard.DIVERGENCE, m.code.program[m.party[0].pc].site, elsewhere, thread)
+    fault = count_fault(m, Hazard.DIVERGENCE, m.program[m.party[0].pc].site, elsewhere, thread)
     if fault.count == 1:
         fault.other_thread, fault.flags, fault.detail = wave.actor | lowest(missing), m.party_lanes, missing
 
@@ -143,5 +143,5 @@ def force_meeting(wave: Wave) -> None:
     missing = _form_party(wave, leader, lowest(wave.paths[leader].lanes))
     for index in range(wave.path_count):
         if wave.paths[index].lanes >> lowest(missing) & 1:
-            _report_divergence(wave, missing, m.code.program[wave.paths[index].pc].site)
+            _report_divergence(wave, missing, m.program[wave.paths[index].pc].site)
     _start_party(wave)

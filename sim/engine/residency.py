@@ -100,13 +100,14 @@ def _start_group(m: Machine, group: Group, cluster: int, rank: int) -> None:
     uniforms = I64s(group.waves.registers.address)
     uniforms[Uniform.RANK] = rank
     for axis in range(3):
+        uniforms[Uniform.GRID_X + axis] = m.grid[axis] * m.code.cluster[axis]
         uniforms[Uniform.GROUP_X + axis] = (
             cluster % m.grid[axis] * m.code.cluster[axis] + rank % m.code.cluster[axis]
         )
         cluster, rank = cluster // m.grid[axis], rank // m.code.cluster[axis]
     for index in range(m.code.waves_per_group):
         registers = group.waves[index].registers.address
-        copy_bytes(registers, uniforms.address, 8 * (Uniform.RANK + 1))
+        copy_bytes(registers, uniforms.address, 8 * Uniform.BLOCKS)
         I64s(registers)[Uniform.WAVE] = index
         _start_wave(m, group, index)
 

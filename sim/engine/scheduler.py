@@ -6,16 +6,45 @@ warm. More are admitted, up to what the chip holds, only when those cannot finis
 
 from __future__ import annotations
 
-from sim.atomics.clocks import collect_clocks
+from sim.atomics.clocks import collect_clocks, copy_clock, start_clocks
 from sim.engine.interpreter import begin_turn, is_laggard, next_random, run_wave
 from sim.engine.residency import admit, retire
 from sim.native.functions import native
+from sim.native.primitives import copy_bytes
+from sim.native.structs import I32s, I64s, U32s
 from sim.state.codes import Stop
-from sim.state.structs import Group, Machine, Wave
+from sim.state.heap import allocate, allocate_for_clocks
+from sim.state.lasting import Author, Store
+from sim.state.structs import (
+    CODE_BYTES,
+    STANDING_BYTES,
+    VIEW_BYTES,
+    Code,
+    Group,
+    Machine,
+    Standing,
+    View,
+    Wave,
+)
 
 FIRST_WINDOW = 2
 QUIET_ROUNDS_UNTIL_IDLE = 3  # enough for news to pass through a barrier inside a waiting loop
 LONGEST_LAG = 1 << 20  # in steps: the others may be waiting in a way that does not show as a spin
+
+
+@native
+def start_machine(m: Machine, code: Code, store: Store, author: Author, sites: int) -> None:
+    """The rest of its description must be in place."""
+    copy_bytes(m.code.address, code.address, CODE_BYTES)
+    store.runs += 1
+    m.store, m.serial, m.author, m.time = store, store.runs, author, store.time
+    m.heap.most_allocated = store.heap.most_allocated
+    m.faults, m.site_tags = I64s(allocate(m.heap, 8 * sites)), U32s(allocate(m.heap, 4 * sites))
+    m.window, m.resident = min(FIRST_WINDOW, m.capacity), I64s(allocate(m.heap, 8 * m.capacity))
+    start_clocks(m.heap)
+    m.scratch = View(allocate_for_clocks(m.heap, VIEW_BYTES))
+    m.standing = Standing(allocate_for_clocks(m.heap, STANDING_BYTES))
+    m.standing.inherited = copy_clock(store.heap, author.before, m.heap, 0, I32s(0))
 
 
 @native

@@ -1,46 +1,32 @@
-"""Matches a launch's arguments to a kernel's parameters, whatever language the kernel is in."""
+"""Turns a launch's arguments into the bytes of a kernel's parameters."""
 
 from __future__ import annotations
 
 import math
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from sim.common.dtypes import numpy_type
 from sim.common.errors import InputError
-from sim.isa.emitter import Emitter
-from sim.isa.floats import F16, F32, F64, Format
+from sim.frontends.parameters import Parameter, offsets_of
+from sim.isa.floats import F16, F32, F64
 from sim.isa.nvidia import tensor_maps
-from sim.program.launch import Alias, Argument, Buffer, Scalar, SharedBytes, Struct, leaves
-from sim.program.values import Value
+from sim.memory.allocations import GlobalMemory
+from sim.program.arguments import Alias, Argument, Buffer, Scalar, SharedBytes, Struct, leaves
 from sim.state.codes import Space
 
 FLOATS_BY_WIDTH = {form.bits: form for form in (F16, F32, F64)}
-SHARED_ARGUMENT_ALIGNMENT = 16
 TENSOR_MAP_BYTES, TENSOR_MAP_ALIGNMENT = 128, 64
 
 
-@dataclass(frozen=True)
-class Parameter:
-    spelling: str  # its type, as the input has it
-    bits: int  # of a struct that is passed by value, all of them
-    form: Format | None = None  # if it is a float
-    space: Space | None = None  # if it is, or may be, a pointer
-    typeless: bool = False  # it is only bits, so it takes any number: 2 as an integer and 2.0 as a float
-    members: tuple[tuple[int, Parameter], ...] = ()  # a struct's scalars with their offsets in bits, if known
-    align: int = 0  # in bytes, if that is not its size
-
-
-def bind(b: Emitter, parameters: Sequence[Parameter]) -> list[Value]:
-    """The value of each parameter. An error's line is the argument's, and its file is left to the caller.
-
-    The bytes of all the values, each aligned, are left in `b.shared_state["kernarg"]`.
-    """
-    arguments, kernel = b.launch.arguments, b.launch.kernel
+def pack_arguments(
+    kernel: str, parameters: Sequence[Parameter], arguments: Sequence[Argument], memory: GlobalMemory
+) -> bytes:
+    """Buffers must be among `memory.arguments`. An error has the argument's line, but no file."""
     if len(arguments) != len(parameters):
         signature = ", ".join(parameter.spelling for parameter in parameters)
         line = arguments[min(len(parameters), len(arguments) - 1)].line if arguments else None
@@ -48,19 +34,11 @@ def bind(b: Emitter, parameters: Sequence[Parameter]) -> list[Value]:
             f"{kernel}({signature}) takes {len(parameters)} arguments, but {len(arguments)} are given",
             line=line,
         )
-    for buffer in (leaf for leaf in leaves(arguments) if isinstance(leaf, Buffer)):
-        if b.memory.add_buffer(buffer).contents is not buffer.contents:
-            raise InputError(f"two buffers are named '{buffer.name}'", line=buffer.line)
-    values = [
-        _bind(b, argument, parameter) for argument, parameter in zip(arguments, parameters, strict=True)
-    ]
-    segment = b""
-    for value, parameter in zip(values, parameters, strict=True):
-        size = -(-value.bits // 8)
-        segment += bytes(-len(segment) % (parameter.align or size or 1))
-        segment += (value.const or 0).to_bytes(size, "little")
-    b.shared_state["kernarg"] = segment
-    return values
+    *offsets, size = offsets_of(parameters)
+    whole = 0
+    for argument, parameter, offset in zip(arguments, parameters, offsets, strict=True):
+        whole |= _bits(memory, argument, parameter) << 8 * offset
+    return whole.to_bytes(size, "little")
 
 
 def _mismatch(argument: Argument, what: str, parameter: Parameter) -> InputError:
@@ -69,55 +47,45 @@ def _mismatch(argument: Argument, what: str, parameter: Parameter) -> InputError
     )
 
 
-def _bind(b: Emitter, argument: Argument, parameter: Parameter) -> Value:
+def _bits(memory: GlobalMemory, argument: Argument, parameter: Parameter) -> int:
     if isinstance(argument, Struct):
-        return _bind_struct(b, argument, parameter)
+        return _struct_bits(memory, argument, parameter)
     if len(parameter.members) == 1:  # a wrapper, such as __half
-        return _bind(b, argument, parameter.members[0][1]).resize(parameter.bits)
+        return _bits(memory, argument, parameter.members[0][1])
     if isinstance(argument, Scalar):
         bits = scalar_bits(argument, parameter)
         if bits is None:
             raise _mismatch(argument, f"the number {argument.value}", parameter)
-        return b.const(parameter.bits, bits)
+        return bits & (1 << parameter.bits) - 1
     if isinstance(argument, SharedBytes):
-        return _bind_shared(b, argument, parameter)
-    address = _address(b, argument)
+        if parameter.space not in (Space.FLAT, Space.SHARED):
+            raise _mismatch(argument, "shared memory", parameter)
+        return 0  # lowering places it
+    address = _address(memory, argument)
     if isinstance(argument, Buffer) and argument.tensor_map:
         descriptor = tensor_maps.encode(argument, address)
         if parameter.bits == 8 * TENSOR_MAP_BYTES:
-            return b.const(parameter.bits, int.from_bytes(descriptor, "little"))
-        address = b.memory.add_global(
-            f"the tensor map of {argument.name}", np.frombuffer(descriptor, np.uint8)
-        ).address
+            return int.from_bytes(descriptor, "little")
+        contents = np.frombuffer(descriptor, np.uint8).copy()
+        address = memory.allocate(f"the tensor map of {argument.name}", contents).address
     if parameter.space not in (Space.FLAT, Space.GLOBAL) or parameter.bits != 64:
         raise _mismatch(argument, "a buffer", parameter)
-    return b.const(64, address)
+    return address
 
 
-def _address(b: Emitter, argument: Buffer | Alias) -> int:
+def _address(memory: GlobalMemory, argument: Buffer | Alias) -> int:
     if isinstance(argument, Buffer):
-        return b.memory.buffers[argument.name].address
-    target = b.memory.buffers.get(argument.buffer)
+        return memory.arguments[argument.name].address
+    target = memory.arguments.get(argument.buffer)
     if target is None:
         raise InputError(f"there is no buffer '{argument.buffer}' for '{argument.name}'", line=argument.line)
-    if not 0 <= argument.offset <= target.contents.nbytes:
-        cause = (
-            f"an offset of {argument.offset} is outside the {target.contents.nbytes} bytes of '{target.name}'"
-        )
+    if not 0 <= argument.offset <= target.size:
+        cause = f"an offset of {argument.offset} is outside the {target.size} bytes of '{target.name}'"
         raise InputError(cause, line=argument.line)
     return target.address + argument.offset
 
 
-def _bind_shared(b: Emitter, argument: SharedBytes, parameter: Parameter) -> Value:
-    if parameter.space not in (Space.FLAT, Space.SHARED):
-        raise _mismatch(argument, "shared memory", parameter)
-    address = b.address_of(b.memory.add_shared(argument.name, argument.size, SHARED_ARGUMENT_ALIGNMENT))
-    return (
-        b.to_flat(address, Space.SHARED) if parameter.space == Space.FLAT else address.resize(parameter.bits)
-    )
-
-
-def _bind_struct(b: Emitter, struct: Struct, parameter: Parameter) -> Value:
+def _struct_bits(memory: GlobalMemory, struct: Struct, parameter: Parameter) -> int:
     """The fields are the parameter's members if they can be, and are otherwise laid out as C does."""
     fields, members = list(leaves([struct])), parameter.members or ((0, parameter),)
     if not _has_offsets(struct) and len(fields) == len(members) and all(map(_can_be, fields, members)):
@@ -130,8 +98,8 @@ def _bind_struct(b: Emitter, struct: Struct, parameter: Parameter) -> Value:
     for field, (offset, member) in zip(fields, places, strict=True):
         if isinstance(field, SharedBytes):
             raise InputError(f"'{field.name}' is shared memory, which no struct can hold", line=field.line)
-        whole |= (_bind(b, field, member).const or 0) << offset
-    return b.const(parameter.bits, whole)
+        whole |= _bits(memory, field, member) << offset
+    return whole
 
 
 def _has_offsets(field: Argument) -> bool:
@@ -169,6 +137,8 @@ def scalar_bits(argument: Scalar, parameter: Parameter) -> int | None:
     value, dtype = argument.value, argument.dtype
     if parameter.members or parameter.bits > 128:
         return 0 if value == 0 else None
+    if dtype is None and parameter.read_as and (form := parameter.read_as()):
+        parameter = replace(parameter, form=form, space=None)
     if parameter.typeless and dtype is not None and dtype.kind not in "iub":
         return _float_bits(value, dtype) if 8 * dtype.itemsize == parameter.bits else None
     if parameter.typeless and dtype is None and isinstance(value, float) and not parameter.form:
@@ -177,7 +147,7 @@ def scalar_bits(argument: Scalar, parameter: Parameter) -> int | None:
         return _float_bits(value, numpy_type(parameter.form.name))
     if isinstance(value, float) and not value.is_integer():
         return None
-    if parameter.space is not None and not parameter.typeless:
+    if parameter.space is not None and not parameter.typeless and not argument.may_be_address:
         return 0 if value == 0 else None
     return int(value) if -(1 << parameter.bits) <= 2 * value < 2 << parameter.bits else None
 

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from sim.frontends.parameters import Parameter
 from sim.isa.emitter import Emitter
+from sim.program.arguments import Argument
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class KernelFacts:
     cluster: tuple[int, ...] = ()  # the only one
     largest_cluster: int = 0  # in workgroups; 0 is no limit
     fewest_threads: int = 1
+    grid: tuple[int, ...] = ()  # the only one
     largest_grid: tuple[int, ...] = ()  # along each axis; 0 is no limit
 
 
@@ -33,9 +37,17 @@ class Frontend(ABC):
     def kernels(self) -> dict[str, KernelFacts]: ...
 
     @abstractmethod
+    def parameters(self, b: Emitter) -> list[Parameter]:
+        """Those of `b.shape`'s kernel."""
+
+    def arguments(self, kernel: str, given: Sequence[Argument]) -> Sequence[Argument]:
+        """One for each of `parameters`, from one for each parameter that the file shows."""
+        return given
+
+    @abstractmethod
     def place_variables(self, b: Emitter) -> None:
-        """Place the variables of `b.launch`'s kernel in memory, without its arguments or its code."""
+        """Place the variables of `b.shape`'s kernel in memory, without its arguments or its code."""
 
     @abstractmethod
     def translate(self, b: Emitter) -> None:
-        """Place the objects of `b.launch`'s kernel in memory, and emit its code, which ends at `b.exit`."""
+        """Place the objects of `b.shape`'s kernel in memory, and emit its code, which ends at `b.exit`."""

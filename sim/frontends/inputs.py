@@ -62,3 +62,8 @@ def open_input(path: Path, content: bytes | None = None) -> Frontend:
     content = read_bytes(path) if content is None else content
     with foreign.named(content, path, _looks_like_input):
         return READERS.get(suffix_of(path), _by_content)(content, path)
+
+
+def file_or_text(ir: str | Path) -> tuple[Path, bytes | None]:
+    """The arguments of `open_input` for what a Python caller gives as its IR."""
+    return (Path("<text>"), ir.encode()) if isinstance(ir, str) and "\n" in ir else (Path(ir), None)

@@ -87,7 +87,11 @@ def _of_attributes(
     facts: KernelFacts, grid: Coordinates, block: Coordinates, cluster: Coordinates
 ) -> Iterator[Refusal]:
     compiled, threads, ranks = "the kernel was compiled for", math.prod(block), math.prod(cluster)
-    for key, given, needed in (("block", block, facts.block), ("cluster", cluster, facts.cluster)):
+    for key, given, needed in (
+        ("block", block, facts.block),
+        ("cluster", cluster, facts.cluster),
+        ("grid", grid, facts.grid),
+    ):
         if needed and given != in_three_axes(needed):
             yield Refusal(key, f"{compiled} a {key} of {list(needed)}, not {list(given)}")
     if facts.largest_block and threads > (most := math.prod(facts.largest_block)):

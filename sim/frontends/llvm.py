@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from sim.common.errors import Unsupported
 from sim.common.locations import Location
-from sim.frontends.arguments import Parameter, bind
 from sim.frontends.frontend import Frontend, KernelFacts
 from sim.frontends.limits import check_static_shared
 from sim.frontends.llvm_facts import chip_of, kernel_facts
+from sim.frontends.parameters import Parameter, offsets_of, place_parameters
 from sim.isa.emitter import Emitter
 from sim.isa.floats import FORMATS
 from sim.isa.libraries.rocm import set_control_constants
@@ -19,7 +19,7 @@ from sim.isa.llvm.context import Context
 from sim.isa.llvm.functions import Frame
 from sim.isa.llvm.symbols import place_dynamic_shared, place_static_symbols
 from sim.isa.registry import load_families
-from sim.program.values import Value, Values, regroup
+from sim.program.values import Values, regroup
 from sim.readers.llvm.model import Module
 from sim.readers.llvm.model import Parameter as LlvmParameter
 from sim.readers.llvm.types import Array, Float, Int, Opaque, Ptr, Record, Type, Vector
@@ -39,8 +39,12 @@ class LlvmFrontend(Frontend):
     def _facts(self) -> dict[str, KernelFacts]:
         return kernel_facts(self.module)
 
+    def parameters(self, b: Emitter) -> list[Parameter]:
+        context = Context(b, self.module, self.module.functions[b.shape.kernel])
+        return [_parameter(context, parameter) for parameter in context.kernel.parameters]
+
     def place_variables(self, b: Emitter) -> None:
-        context = Context(b, self.module, self.module.functions[b.launch.kernel])
+        context = Context(b, self.module, self.module.functions[b.shape.kernel])
         place_static_symbols(context)
         place_dynamic_shared(context)
 
@@ -48,16 +52,22 @@ class LlvmFrontend(Frontend):
         load_families("sim.isa.llvm")
         load_families("sim.isa.libraries")
         load_families(f"sim.isa.{b.target.vendor}")
-        kernel = self.module.functions[b.launch.kernel]
+        kernel = self.module.functions[b.shape.kernel]
         b.target = b.target.running(chip_of(self.module, kernel))
         context = Context(b, self.module, kernel)
         b.location = Location(kernel.line)
         place_static_symbols(context)
         check_static_shared(b.target, b.memory.shared_bytes, self.path, kernel.line)
         set_control_constants(context)
-        bound = bind(b, [_parameter(context, parameter) for parameter in kernel.parameters])
+        parameters = self.parameters(b)
+        addresses, shared = place_parameters(b, parameters)
         place_dynamic_shared(context)
-        args = [_argument(context, p, value) for p, value in zip(kernel.parameters, bound, strict=True)]
+        args = [
+            (shared[at],) if at in shared else _argument(context, declared, addresses[at], offset)
+            for at, (declared, offset) in enumerate(
+                zip(kernel.parameters, offsets_of(parameters), strict=False)
+            )
+        ]
         Frame(context, kernel, Calls(context).call).run(args)
         b.jump(b.exit)
 
@@ -89,11 +99,19 @@ def _parameter(context: Context, parameter: LlvmParameter) -> Parameter:
     return Parameter(str(kind), 8 * size, members=members, align=max(parameter.align, align))
 
 
-def _argument(context: Context, parameter: LlvmParameter, bound: Value) -> Values:
-    kind = parameter.type
-    if parameter.pointee:
-        contents = (bound.const or 0).to_bytes(context.layout.size(parameter.pointee), "little")
-        placed = context.b.memory.add_constant(f"parameter %{parameter.name}", contents)
-        return (context.b.const(context.layout.bits(kind), placed.address),)
-    scalars = [bound.field(at, member.bits) for at, member in _members(context, kind)]
+def _argument(context: Context, parameter: LlvmParameter, address: int, offset: int) -> Values:
+    b, kind = context.b, parameter.type
+    if parameter.pointee:  # an object of its own, so that an overrun shows
+        size, block = context.layout.size(parameter.pointee), b.memory.launch_data[0]
+        placed = b.memory.add_launch_data(
+            f"parameter %{parameter.name}",
+            lambda launch: block.contents(launch)[offset : offset + size],
+            range(size),
+        )
+        return (b.const(context.layout.bits(kind), placed.address),)
+    scalars = []
+    for at, member in _members(context, kind):
+        loaded = b.known_load(b.const(64, address + at // 8), at % 8 + member.bits)
+        assert loaded is not None
+        scalars.append(loaded.field(at % 8, member.bits))
     return regroup(scalars, context.widths(kind))

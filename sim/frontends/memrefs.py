@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from sim.common.errors import InputError, Unsupported
-from sim.program.launch import Alias, Argument, Buffer, Scalar, Struct, leaves
+from sim.program.arguments import Alias, Argument, Buffer, Scalar, Struct, leaves
 from sim.readers.mlir.kernels import Kernel
 from sim.readers.mlir.types import Extent, MemRef, memref_of, scalar_bits
 
@@ -75,7 +75,7 @@ def _agree(given: Sequence[int], stated: Sequence[Extent]) -> bool:
 def _descriptor(argument: Argument, memref: MemRef, buffers: dict[str, Buffer]) -> tuple[Argument, list[int]]:
     """The memory, and then the offset, the sizes and the strides."""
     data, *fields = list(leaves([argument])) or [Scalar(argument.name, 0)]
-    if isinstance(data, Scalar) and data.value:
+    if isinstance(data, Scalar) and data.value and not data.may_be_address:
         raise ValueError(f"is the number {data.value}")
     if isinstance(data, Buffer):
         _check_dtype(data, memref)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
-from sim.common.errors import InputError
 from sim.frontends.frontend import Frontend, KernelFacts
 from sim.frontends.llvm import LlvmFrontend
 from sim.frontends.memrefs import lowered_arguments
+from sim.frontends.parameters import Parameter
 from sim.isa.emitter import Emitter
+from sim.program.arguments import Argument
 from sim.readers.mlir.kernels import File, Kernel
 from sim.readers.mlir.lowering import lowered
 from sim.readers.mlir.writer import Machine
@@ -18,28 +21,38 @@ from sim.readers.mlir.writer import Machine
 class MlirFrontend(Frontend):
     def __init__(self, file: File) -> None:
         self.file, self.path, self.lines = file, file.path, file.lines
+        self._frontends: dict[tuple[str, Machine], LlvmFrontend] = {}
 
     def kernels(self) -> dict[str, KernelFacts]:
         return {name: _facts(kernel) for name, kernel in self.file.kernels.items()}
 
+    def parameters(self, b: Emitter) -> list[Parameter]:
+        with self._lowered(b) as frontend:
+            return frontend.parameters(b)
+
+    def arguments(self, kernel: str, given: Sequence[Argument]) -> Sequence[Argument]:
+        return tuple(lowered_arguments(self.file.kernels[kernel], given))
+
     def place_variables(self, b: Emitter) -> None:
-        launch, kernel = b.launch, self.file.kernels[b.launch.kernel]
-        b.launch = replace(launch, kernel=kernel.name)
-        self._lowered(b, kernel).place_variables(b)
-        b.launch = launch
+        with self._lowered(b) as frontend:
+            frontend.place_variables(b)
 
     def translate(self, b: Emitter) -> None:
-        launch, kernel = b.launch, self.file.kernels[b.launch.kernel]
-        if (grid := kernel.known("grid")) and grid != launch.grid:
-            raise InputError(f"the kernel is written for a grid of {list(grid)}, not {list(launch.grid)}")
-        arguments = tuple(lowered_arguments(kernel, launch.arguments))
-        b.launch = replace(launch, kernel=kernel.name, arguments=arguments)
-        self._lowered(b, kernel).translate(b)
-        b.launch = launch
+        with self._lowered(b) as frontend:
+            frontend.translate(b)
 
-    def _lowered(self, b: Emitter, kernel: Kernel) -> LlvmFrontend:
-        machine = Machine(b.target.vendor, b.target.name, b.target.generation, b.launch.wave_size)
-        return LlvmFrontend(lowered(self.file, kernel, machine))
+    @contextmanager
+    def _lowered(self, b: Emitter) -> Iterator[LlvmFrontend]:
+        """In which the kernel goes by its own name, without that of its `gpu.module`."""
+        shape, kernel = b.shape, self.file.kernels[b.shape.kernel]
+        machine = Machine(b.target.vendor, b.target.name, b.target.generation, shape.wave_size)
+        if (shape.kernel, machine) not in self._frontends:
+            self._frontends[shape.kernel, machine] = LlvmFrontend(lowered(self.file, kernel, machine))
+        b.shape = replace(shape, kernel=kernel.name)
+        try:
+            yield self._frontends[shape.kernel, machine]
+        finally:
+            b.shape = shape
 
 
 def _facts(kernel: Kernel) -> KernelFacts:
@@ -54,6 +67,7 @@ def _facts(kernel: Kernel) -> KernelFacts:
         or integers("nvvm.reqntid", "rocdl.reqd_work_group_size", "reqd_work_group_size"),
         largest_block=threads[1:2] or integers("nvvm.maxntid", "rocdl.max_flat_work_group_size"),
         cluster=kernel.known("cluster") or integers("nvvm.cluster_dim"),
+        grid=kernel.known("grid"),
         largest_cluster=kernel.function.integer("nvvm.cluster_max_blocks", 0),
         fewest_threads=min(threads, default=1),
     )

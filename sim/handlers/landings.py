@@ -6,6 +6,7 @@ about a race depends on when. Operations land in the order of their issue.
 
 from __future__ import annotations
 
+import functools
 import random
 from collections import deque
 from collections.abc import Callable
@@ -24,11 +25,15 @@ class Landing(StrEnum):
 
 class Landings:
     def __init__(self, running: Running) -> None:
-        self.when, self._random = Landing.LATE, random.Random(running.machine.random)
+        self.when, self._seed = Landing.LATE, running.machine.random
         self.slow_waiters = False
         self._queue: deque[Completion] = deque()
         running.when_idle.insert(0, self.land_next)
         running.when_finished.append(self.land_all)
+
+    @functools.cached_property
+    def _random(self) -> random.Random:
+        return random.Random(self._seed)
 
     def add(self, completion: Completion) -> None:
         self._queue.append(completion)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from sim.handlers.call import Call
 from sim.handlers.running import Running
+from sim.memory.pages import page_at
 from sim.memory.races import check_access, check_pieces
 from sim.memory.regions import region_at, visit
 from sim.memory.tags import undefined_tag, use_tag
@@ -19,6 +20,7 @@ from sim.native.structs import I64s, U8s
 from sim.program.values import LocalObject
 from sim.state.codes import (
     MAX_LANES,
+    PAGE_SHIFT,
     QUEUE_SHIFT,
     RACY_TAGS,
     RANK_SHIFT,
@@ -192,6 +194,9 @@ def update(
     combine: Callable[[NDArray[np.uint8], NDArray[np.uint8]], NDArray[np.uint8]],
 ) -> None:
     """Store `combine(old, operand)`, as one access. The pieces must not overlap."""
+    if call.tracking and region.extent:  # so that their tags exist
+        for index in np.unique(offsets >> PAGE_SHIFT).tolist():
+            page_at(call.running.machine, region, index)
     old = _peek(call, who, region, offsets, operand.data.shape[1])
     tags = old.tags if old.tags is None or operand.tags is None else old.tags | operand.tags
     write(call, who, region, offsets, Bytes(combine(old.data, operand.data), tags))

@@ -6,11 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from sim.common.findings import Finding, Kind, Place
+from sim.common.findings import Finding, Kind, Origin, Place
 from sim.handlers.trace import UNWATCHED, Act, Trace
 from sim.native.primitives import ALL_64
 from sim.program.blocks import Program, Site
-from sim.program.launch import Launch, MemoryMap
+from sim.program.launch import Launch
+from sim.program.placement import MemoryMap
 from sim.state.codes import GROUP_MASK, GROUP_SHIFT, SLOT_MASK, SLOT_SHIFT
 from sim.state.heap import allocate_for_clocks, deallocate
 from sim.state.structs import Gate, Machine, Region, View, Wave
@@ -35,12 +36,27 @@ class Step:
     label: str
 
 
+def place_in(launch: Launch, lines: Sequence[str], step: Step) -> Place:
+    wave, lane, location = wave_of(step.thread), step.thread & 63, step.site.location
+    return Place(
+        label=step.label,
+        ir_line=location.ir_line,
+        frames=location.frames,
+        workgroup=launch.workgroup_at(group_of(step.thread)),
+        thread=launch.thread_at(wave * launch.wave_size + lane),
+        wave=wave,
+        lane=lane,
+        origin=Origin.of(launch.number, launch.ir, lines, location.ir_line),
+    )
+
+
 @dataclass(eq=False)
 class Running:
     machine: Machine
     launch: Launch
     memory: MemoryMap
     program: Program
+    lines: Sequence[str]  # of the IR
     findings: dict[Any, Finding] = field(default_factory=dict)
     notes: dict[Any, Finding] = field(default_factory=dict)
     # For lanes that are blocked, by wave actor and lane mask: what they wait for, worded only if it comes to that.
@@ -48,6 +64,11 @@ class Running:
     # Tried in order when nothing can move, until one returns true because it has changed something.
     when_idle: list[Callable[[], bool]] = field(default_factory=list)
     when_finished: list[Callable[[], None]] = field(default_factory=list)
+    when_committed: list[Callable[[], None]] = field(default_factory=list)
+    changes: list[tuple[Callable[[], None], Callable[[], None]]] = field(default_factory=list)  # see `change`
+    follows_earlier: bool = (
+        False  # the launches before it have finished by the time that it lets the next start
+    )
     after_check: Callable[[Region], None] | None = (
         None  # told of each access from Python, before its bytes move
     )
@@ -59,7 +80,7 @@ class Running:
     _states: dict[int | None, dict[Any, Any]] = field(default_factory=dict)
 
     def state(self, make: Callable[[Running], State], group: int | None = None) -> State:
-        """The instance of `make` for a workgroup, or for the whole device. It is made on first use."""
+        """The instance of `make` for a workgroup, or for the whole launch. It is made on first use."""
         states = self._states.setdefault(group, {})
         if make not in states:
             states[make] = make(self)
@@ -88,21 +109,17 @@ class Running:
     def free(self, clocks: View | Gate) -> None:
         deallocate(self.machine.heap, clocks.address)
 
+    def change(self, make: Callable[[], None], undo: Callable[[], None]) -> None:
+        """Change the device other than in its bytes, in a way that can be taken back with the launch."""
+        make()
+        self.changes.append((make, undo))
+
     def changed(self) -> None:
         """Say that something has changed which a spinning thread may be waiting for."""
         self.machine.progress += 1
 
     def place(self, step: Step) -> Place:
-        wave, lane = wave_of(step.thread), step.thread & 63
-        return Place(
-            label=step.label,
-            ir_line=step.site.location.ir_line,
-            frames=step.site.location.frames,
-            workgroup=self.launch.workgroup_at(group_of(step.thread)),
-            thread=self.launch.thread_at(wave * self.launch.wave_size + lane),
-            wave=wave,
-            lane=lane,
-        )
+        return place_in(self.launch, self.lines, step)
 
     def report(
         self,

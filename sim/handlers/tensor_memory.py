@@ -110,6 +110,7 @@ class TensorMemory:
         region = self.region
         for part in (
             region.data,
+            region.opened,
             region.tags,
             region.cells,
             region.nodes,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,7 +15,8 @@ from sim.common.errors import Unsupported
 from sim.handlers.call import Call, Handler
 from sim.program.blocks import Effect, Fact
 from sim.program.builder import Builder
-from sim.program.launch import Launch, MemoryMap
+from sim.program.launch import Shape
+from sim.program.placement import MemoryMap, Symbols
 from sim.program.tables import Combiner, RegisterTable
 from sim.program.values import LocalObject, Value, Values, pack, regroup
 from sim.state.codes import (
@@ -62,12 +64,12 @@ def _atomic_words(operand: Value) -> Values:
 
 
 class Emitter(Builder):
-    """Builds the program for one launch, whose shape and arguments are therefore constants."""
+    """Builds the program for one shape of launch, which is therefore constant."""
 
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, shape: Shape, symbols: Symbols | None = None) -> None:
         super().__init__()
-        self.launch, self.target, self.wave_size = launch, launch.target, launch.wave_size
-        self.memory = MemoryMap.at_start_of(launch)
+        self.shape, self.target, self.wave_size = shape, shape.target, shape.wave_size
+        self.memory = MemoryMap(shape, symbols or Symbols())
         self.exit = self.new_block()
         self.exit_hooks: dict[Handler, None] = {}  # each is called for lanes as they exit
         self.finishers: dict[Callable[[Emitter], None], None] = {}  # for choices that need the whole program
@@ -83,7 +85,7 @@ class Emitter(Builder):
         self.exit.end = self.site(Opcode.EXIT, {})
 
     def thread_id(self, axis: int) -> Value:
-        block = self.launch.block
+        block = self.shape.block
         if block[axis] == 1:
             return self.const(32, 0)
         below = self._thread // int(np.prod(block[:axis]))
@@ -92,9 +94,30 @@ class Emitter(Builder):
     def group_id(self, axis: int) -> Value:
         return self.uniform(Uniform(Uniform.GROUP_X + axis))
 
+    def grid_size(self, axis: int) -> Value:
+        """In workgroups."""
+        return self.uniform(Uniform(Uniform.GRID_X + axis))
+
+    def known_load(self, address: Value, bits: int) -> Value | None:
+        """What lies at a fixed place in a constant or in the launch's data, which takes no access to learn."""
+        if address.const is None or not (found := self.memory.global_at(address.const)):
+            return None
+        start, size = address.const - found.address, -(-bits // 8)
+        if not 0 <= start <= found.size - size or not found.extent.read_only:
+            return None
+        for index, data in enumerate(self.memory.launch_data):
+            if data.allocation is found and any(at in data.varying for at in range(start, start + size)):
+                width = math.gcd(size, 8)
+                words = [self.launch_word(index, at, 8 * width) for at in range(start, start + size, width)]
+                return pack(words).resize(bits)
+        if not found.is_constant and all(data.allocation is not found for data in self.memory.launch_data):
+            return None
+        found.is_folded = True
+        return self.const(bits, int.from_bytes(found.bytes[start : start + size].tobytes(), "little"))
+
     def rank(self) -> Value:
         """The workgroup's rank in its cluster."""
-        return self.uniform(Uniform.RANK) if self.launch.cluster_size > 1 else self.const(32, 0)
+        return self.uniform(Uniform.RANK) if self.shape.cluster_size > 1 else self.const(32, 0)
 
     def address_of(self, local: LocalObject, bits: int = 32) -> Value:
         address = self.const(bits, local.offset, local)

@@ -10,7 +10,7 @@ from sim.lower.registers import Registers, element_bytes
 from sim.lower.schedule import Run
 from sim.lower.spelling import Speller
 from sim.program.tables import Combiner
-from sim.program.values import Form, Value, Variable
+from sim.program.values import Form, Operation, Value, Variable
 
 CHUNK = 16
 
@@ -81,7 +81,7 @@ class ModuleWriter:
 
 class _RunWriter(Speller):
     def __init__(self, helpers: dict[str, None], registers: Registers) -> None:
-        super().__init__(helpers, CHUNK, lambda value: self._load(registers.offset(value), value.bits))
+        super().__init__(helpers, CHUNK, self._fetch)
         self.registers = registers
         self._bases: dict[int, str] = {}
 
@@ -95,14 +95,26 @@ class _RunWriter(Speller):
                 f"add <16 x i32> {self._splat(self.emit('trunc i64 %first to i32'))}, <{steps}>"
             )
         elif source is not None and source.form == Form.UNIFORM:
-            word = self.emit(f"getelementptr i64, ptr %registers, i64 {source.name}")
-            self.names[value] = self._splat(self.emit(f"load i32, ptr {word}"))
+            self.names[value] = self._fetch(value)
         else:
             super().define(value)
 
-    def _splat(self, scalar: str) -> str:
-        first = self.emit(f"insertelement <16 x i32> poison, i32 {scalar}, i64 0")
-        return self.emit(f"shufflevector <16 x i32> {first}, <16 x i32> poison, <16 x i32> zeroinitializer")
+    def _fetch(self, value: Value) -> str:
+        """A uniform value is read afresh in each run, so that LLVM knows it for a scalar."""
+        source = value.source
+        if not isinstance(source, Operation) or source.form != Form.UNIFORM:
+            return self._load(self.registers.offset(value), value.bits)
+        place = self.emit(f"getelementptr i64, ptr %registers, i64 {source.name}")
+        if source.immediates:
+            place = self.emit(
+                f"getelementptr i8, ptr {self.emit(f'load ptr, ptr {place}')}, i64 {source.immediates}"
+            )
+        return self._splat(self.emit(f"load i{value.bits}, ptr {place}, align 1"), value.bits)
+
+    def _splat(self, scalar: str, bits: int = 32) -> str:
+        kind = f"<16 x i{bits}>"
+        first = self.emit(f"insertelement {kind} poison, i{bits} {scalar}, i64 0")
+        return self.emit(f"shufflevector {kind} {first}, {kind} poison, <16 x i32> zeroinitializer")
 
     def _place(self, offset: int, bits: int) -> tuple[str, str]:
         """A pointer to this chunk of a register, and the type that is stored there."""

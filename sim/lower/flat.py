@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -22,12 +22,13 @@ from sim.lower.schedule import Run, Step, aliased_reads, schedule
 from sim.lower.spins import watch_loops
 from sim.lower.tracking import track_values
 from sim.native import jit
-from sim.native.structs import I32s
+from sim.native.structs import I32s, I64s, U8s
 from sim.program.blocks import Block, Effect, Program, Site
-from sim.program.launch import Launch, MemoryMap
+from sim.program.launch import Shape
+from sim.program.placement import MemoryMap, Symbols
 from sim.program.tables import Combiner, RegisterTable
-from sim.state.codes import Opcode
-from sim.state.structs import Instruction
+from sim.state.codes import Opcode, Order, Scope, Uniform
+from sim.state.structs import Code, Instruction
 
 # What an instruction counts for in the step budget and in a wave's turn: very roughly, its time to simulate.
 STEP_COSTS = {Opcode.HANDLER: 4000, Opcode.MATRIX: 400, Opcode.ATOMIC: 60}
@@ -36,16 +37,42 @@ EFFECT_COST, BRANCH_COST = 30, 4
 _compile = functools.lru_cache(maxsize=16)(jit.compile_text)
 
 
+class Wanted:
+    """History that an earlier run of the code did without, and then needed."""
+
+    def __init__(self, sites: int, everything: bool = False) -> None:
+        self._by_site = np.full(sites, everything, np.uint8)
+        self.pointer = U8s(self._by_site.ctypes.data)  # see `Machine.wants_history`
+        self.overwritten = everything
+
+
 @dataclass(eq=False)
 class FlatProgram:
-    launch: Launch
+    frontend: Frontend
     memory: MemoryMap
     program: Program
     tracking: bool
+    wanted: Wanted
     steps: list[Step | Block] = field(default_factory=list)  # by pc; a block stands for its last instruction
     instructions: Instruction = field(default_factory=lambda: Instruction(0))
-    register_image: bytes = b""
-    owned: list[Any] = field(default_factory=list)  # what the instructions point into
+    code: Code = field(default_factory=lambda: Code(0))
+    owned: list[Any] = field(default_factory=list)  # what those two point into
+
+    @property
+    def shape(self) -> Shape:
+        return self.memory.shape
+
+    @functools.cached_property
+    def capacity(self) -> int:
+        """How many workgroups the chip holds at once."""
+        return self.shape.target.capacity(self.shape.waves * self.shape.wave_size, self.memory.shared_bytes)
+
+    @functools.cached_property
+    def tracked(self) -> FlatProgram:
+        """The same kernel, with code that follows racy and uninitialised values."""
+        return replace(
+            lower(self.frontend, self.shape, self.memory.symbols, tracking=True), wanted=self.wanted
+        )
 
     @property
     def sites(self) -> list[Site]:
@@ -58,8 +85,8 @@ class FlatProgram:
         return self.sites[self.instructions[pc].site]
 
 
-def lower(frontend: Frontend, launch: Launch, tracking: bool = False) -> FlatProgram:
-    b = Emitter(launch)
+def lower(frontend: Frontend, shape: Shape, symbols: Symbols, tracking: bool = False) -> FlatProgram:
+    b = Emitter(shape, symbols)
     try:
         frontend.translate(b)
     except Unsupported as gap:
@@ -83,17 +110,19 @@ def lower(frontend: Frontend, launch: Launch, tracking: bool = False) -> FlatPro
     if tracking:
         track_values(b)
         remove_dead_code(b)
-    flat = FlatProgram(launch, b.memory, program, tracking)
+    flat = FlatProgram(frontend, b.memory, program, tracking, Wanted(len(program.sites)))
     _Encoder(flat).encode()
     return flat
 
 
 class _Encoder:
     def __init__(self, flat: FlatProgram) -> None:
-        self.flat, self.blocks, self.wave_size = flat, flat.program.blocks, flat.launch.wave_size
+        self.flat, self.blocks, self.wave_size = flat, flat.program.blocks, flat.shape.wave_size
         aliased = aliased_reads(self.blocks)
         self.schedules = {block: schedule(block, aliased) for block in self.blocks}
-        self.registers = Registers(self.schedules, aliased, self.wave_size)
+        self.registers = Registers(
+            self.schedules, aliased, self.wave_size, Uniform.BLOCKS + len(flat.memory.launch_data)
+        )
         self.writer = ModuleWriter()
         self.starts: dict[Block, int] = {}
         self.ends: dict[Block, int] = {}
@@ -124,7 +153,24 @@ class _Encoder:
         flat.owned.append(code := _compile(self.writer.text()))
         for pc, name in functions.items():
             flat.instructions[pc].function = code.address_of(name)
-        flat.register_image = self.registers.image()
+        self._describe_code()
+
+    def _describe_code(self) -> None:
+        flat, shape, memory = self.flat, self.flat.shape, self.flat.memory
+        flat.code = code = Code(self._own(np.zeros(Code.SIZE, np.uint8)))
+        image = np.frombuffer(self.registers.image(), np.uint8)
+        code.register_image, code.register_bytes = U8s(self._own(image)), image.size
+        for index, data in enumerate(memory.launch_data):
+            I64s(code.register_image.address)[Uniform.BLOCKS + index] = data.allocation.extent.data.address
+        code.wave_size, code.threads, code.waves_per_group = shape.wave_size, shape.threads, shape.waves
+        code.cluster.view(3)[:], code.cluster_size = shape.cluster, shape.cluster_size
+        code.shared_bytes, code.private_bytes = memory.shared_bytes, memory.private_bytes
+        code.independent_lanes, code.tracking = not shape.target.is_amd, flat.tracking
+        code.keeps_shared_history = flat.program.keeps_shared_history or shape.cluster_size > 1
+        code.releases = any(
+            site.fields.get("order", 0) & Order.RELEASE and site.fields.get("scope") == Scope.DEVICE
+            for site in flat.sites
+        )
 
     def _own(self, array: NDArray[Any]) -> int:
         self.flat.owned.append(array)

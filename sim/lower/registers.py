@@ -15,7 +15,6 @@ from sim.program.blocks import Block
 from sim.program.values import Value, Variable
 
 Name = Value | Variable
-UNIFORM_BYTES = 64
 CACHE_LINE = 64
 
 
@@ -24,11 +23,13 @@ def element_bytes(bits: int) -> int:
 
 
 class Registers:
-    def __init__(self, steps: dict[Block, list[Step]], aliased: set[Value], wave_size: int) -> None:
+    def __init__(
+        self, steps: dict[Block, list[Step]], aliased: set[Value], wave_size: int, uniforms: int
+    ) -> None:
         self._aliased, self._wave_size = aliased, wave_size
         self._offsets: dict[Name, int] = {}
         self._constants: dict[tuple[int, int], int] = {}
-        self.size = UNIFORM_BYTES
+        self.size = 8 * uniforms
         self._assign(self._intervals(steps))
 
     def _name(self, value: Value) -> Name:
@@ -46,7 +47,7 @@ class Registers:
             self._constants[name.bits, name.const] = self._new(name.bits)
         return self._constants[name.bits, name.const]
 
-    def image(self) -> bytes:
+    def image(self) -> bytearray:
         """The registers at launch, with the constants that effects take as operands."""
         image = bytearray(self.size)
         for (bits, number), offset in self._constants.items():
@@ -56,7 +57,7 @@ class Registers:
                 else number.to_bytes(element_bytes(bits), "little") * self._wave_size
             )
             image[offset : offset + len(filled)] = filled
-        return bytes(image)
+        return image
 
     def _bytes(self, bits: int) -> int:
         return 8 if bits == 1 else element_bytes(bits) * self._wave_size

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from sim.atomics.locations import acquire_read, end_sequences, release_write
 from sim.atomics.ordering import merge_classes, retire_lds_loads
-from sim.memory.races import check_access
+from sim.memory.races import begin_global_access, check_access, check_history
 from sim.memory.regions import region_at, visit
+from sim.memory.rivals import follow_access
 from sim.native.functions import native, native_inline
 from sim.native.primitives import bit_length, bits, call_pointer, fill_bytes, lowest
 from sim.native.structs import I64s, U8s, U32s
@@ -332,7 +333,9 @@ def _update(wave: Wave, instruction: Instruction, region: Region, count: int, wi
 @native
 def _read_modify_write(wave: Wave, instruction: Instruction, region: Region) -> None:
     """Lanes take their turns in order. A compare-and-swap that fails only reads."""
-    m, lanes = wave.machine, wave.machine.access.slots
+    m, lanes, progress = wave.machine, wave.machine.access.slots, wave.machine.progress
+    if region.extent:
+        begin_global_access(m, region)
     if instruction.count == 1 and instruction.width == 4:  # the usual case, without the inner loops
         failed = _update(wave, instruction, region, 1, 4)
     else:
@@ -345,13 +348,20 @@ def _read_modify_write(wave: Wave, instruction: Instruction, region: Region) -> 
             if not failed >> lane & 1:
                 release_write(wave, lane, instruction, region, m.offsets[lane])
         merge_classes(wave)
+    polls = (
+        m.progress == progress
+        or instruction.order & Order.ACQUIRE != 0
+        or instruction.flags & Access.COMPARES != 0
+    )
     if lanes != failed:
         m.access.slots = lanes & ~failed
-        check_access(wave, region)
+        if region.followed:
+            follow_access(wave, region, polls)
+        check_history(wave, region)
     if failed:
         m.access.slots, m.access.flags = failed, instruction.flags & ~Access.WRITE
-        if region.cells:
-            check_access(wave, region)
-        elif lanes == failed:
+        if region.followed:
+            follow_access(wave, region, polls)
+        if not region.cells:
             m.access.flags = instruction.flags  # without history, a failure is one more matching atomic
-            check_access(wave, region)
+        check_history(wave, region)

@@ -31,7 +31,7 @@ from sim.state.codes import (
     Space,
     Stop,
 )
-from sim.state.faults import append_event, count_fault
+from sim.state.faults import count_fault, log_racy_load
 from sim.state.structs import Fault, HistoryNode, Machine, Record, Region, Wave
 
 # Each access that is no plain write has one bit in `HistoryNode.sites`, from the range for its class.
@@ -39,7 +39,6 @@ PLAIN_READS, WIDE_ATOMICS_32, WIDE_ATOMICS_64 = (1 << 32) - 1, (1 << 12) - 1 << 
 SATURATED = 4096  # a pair of sites that has raced this often is no longer counted access by access
 RACING_WRITES_KEPT = 8
 STEPS_PER_COMPARISON = 8  # so that the step budget also ends a loop that is slow for all its races
-RACY_LOADS_KEPT = 1 << 22
 
 
 @native_inline
@@ -161,22 +160,6 @@ def _met_since(wave: Wave, lane: int, time: int) -> int:
     return met
 
 
-@native
-def _log_racy_load(m: Machine, fault: Fault, record: Record, lanes: int) -> None:
-    if record.flags & (Access.WRITE | Access.STRONG) or record.actor != record.issuer:
-        return
-    log = m.racy_loads
-    fault.sampled |= record.flags & Access.REPEATED != 0
-    for index in range(max(0, log.count - 4), log.count):
-        if log.events[index].time == record.time:
-            log.events[index].lanes |= lanes
-            return
-    if log.count < RACY_LOADS_KEPT:
-        append_event(m.heap, log, record.actor, lanes, record.time, record.site)
-    else:
-        fault.sampled = 1
-
-
 @native_inline
 def _distance(thread: int, other: int) -> int:
     """0 within a wave, 1 within a workgroup, and otherwise 2."""
@@ -203,8 +186,8 @@ def report(
     fault.last_counted = m.time << 6 | lane
     region.records[region.record_count - 1].flags |= Access.FAULTY
     if hazard == Hazard.RACE:
-        _log_racy_load(m, fault, before, theirs)
-        _log_racy_load(m, fault, now, 1 << lane)
+        log_racy_load(m, fault, before, theirs)
+        log_racy_load(m, fault, now, 1 << lane)
     if m.probed and (hazard == Hazard.RACE or hazard == Hazard.UNFENCED_PROXY):
         log_clash(m, region, lane, before, theirs, offset)
     return fault
@@ -402,7 +385,7 @@ def check_cell(wave: Wave, region: Region, now: Record, top: int, offset: int) -
         if same and _has_twin(wave, region, lane, top, offset):
             first = nodes[nodes[_nearest_write(region, top)].writes]
             if region.records[first.record].flags & Access.REPLACED and not m.keeps_overwritten:
-                m.stop = Stop.RESTART
+                m.wants_overwritten, m.stop = 1, Stop.RESTART
             _check_chain(wave, region, lane, first.parent, offset)
             link = Link.TWIN
         else:

@@ -1,18 +1,18 @@
 """The storage of access histories: cells, the nodes that they share, and the records that nodes name.
 
 A cell starts out covering 16 bytes, and a region's cells split when a narrower access comes, so every
-access covers whole cells. A node's parent always has a lower index.
+access covers whole cells. Only the cells of open pages are ever read. A node's parent always has a lower index.
 """
 
 from __future__ import annotations
 
 from enum import IntEnum, auto
 
-from sim.native.functions import native
+from sim.native.functions import native, native_inline
 from sim.native.primitives import bit_length, copy_bytes, fill_bytes, lowest
 from sim.native.structs import I64s, U32s
 from sim.state.codes import MAX_LANES, SLOT_SHIFT, Access
-from sim.state.heap import allocate, deallocate, reallocate
+from sim.state.heap import allocate, allocate_sparse, charge, deallocate, reallocate
 from sim.state.structs import (
     LOG_ENTRY_BYTES,
     NODE_BYTES,
@@ -20,6 +20,7 @@ from sim.state.structs import (
     HistoryNode,
     LogEntry,
     Machine,
+    Page,
     Record,
     Region,
 )
@@ -45,24 +46,34 @@ class Link(IntEnum):
 
 
 @native
-def cell_count(region: Region) -> int:
-    return (region.size >> region.shift) + 1
+def _open_cells(region: Region) -> int:
+    return (region.open_bytes >> region.shift) + 1
+
+
+@native_inline
+def _end_cell(page: Page, shift: int) -> int:
+    return page.end + (1 << shift) - 1 >> shift
+
+
+@native
+def _new_cells(m: Machine, region: Region) -> U32s:
+    return U32s(allocate_sparse(m.heap, 4 * ((region.size >> region.shift) + 1)))
 
 
 @native
 def start_history(m: Machine, region: Region) -> None:
     region.shift = WIDEST_CELL_SHIFT
-    region.cells = U32s(allocate(m.heap, 4 * cell_count(region)))
+    region.cells = _new_cells(m, region)
     region.nodes = HistoryNode(allocate(m.heap, FIRST_NODE * NODE_BYTES))
     region.node_count = region.node_capacity = FIRST_NODE
 
 
 @native
 def forget_history(region: Region, highest_kept: int) -> None:
-    """Drop every access. With NO_HISTORY the cells still say what has been written; with NEVER_WRITTEN not."""
+    """Drop every access to shared memory. With NO_HISTORY the cells still say what has been written."""
     if region.record_count or highest_kept == NEVER_WRITTEN:
         cells = region.cells
-        for index in range(cell_count(region)):
+        for index in range(_open_cells(region)):
             cells[index] = min(cells[index], highest_kept)
         fill_bytes(region.nodes.address, 0, FIRST_NODE * NODE_BYTES)
         region.node_count, region.record_count, region.pattern_count = FIRST_NODE, 0, 0
@@ -70,13 +81,17 @@ def forget_history(region: Region, highest_kept: int) -> None:
 
 @native
 def split_cells(m: Machine, region: Region, shift: int) -> None:
-    wide, wide_count, factor = region.cells, cell_count(region), 1 << region.shift - shift
+    wide, wide_shift, factor = region.cells, region.shift, 1 << region.shift - shift
+    charge(m.heap, 4 * _open_cells(region) * (factor - 1) if region.extent else 0)
     region.shift = shift
-    region.cells = U32s(allocate(m.heap, 4 * wide_count * factor))
-    for index in range(wide_count):
-        if wide[index]:
-            for part in range(index * factor, (index + 1) * factor):
+    region.cells, page = _new_cells(m, region), region.opened
+    while page:
+        for index in range(page.start >> wide_shift, _end_cell(page, wide_shift)):
+            for part in range(
+                index * factor, min((index + 1) * factor, _end_cell(page, shift)) if wide[index] else 0
+            ):
                 region.cells[part] = wide[index]
+        page = page.next
     deallocate(m.heap, wide.address)
 
 
@@ -85,7 +100,7 @@ def make_room(m: Machine, region: Region, nodes: int) -> None:
     """Make sure that one more record and `nodes` more nodes fit."""
     if region.node_count + nodes > region.node_capacity:
         # A collection reads every cell, so it has to wait until there is as much to gain.
-        if region.node_count > max(FEWEST_NODES_TO_COLLECT, cell_count(region) >> 4):
+        if region.node_count > max(FEWEST_NODES_TO_COLLECT, _open_cells(region) >> 4):
             _collect(m, region)
         if 2 * (region.node_count + nodes) > region.node_capacity:
             region.node_capacity = 2 * (region.node_count + nodes)
@@ -148,10 +163,12 @@ def _collect(m: Machine, region: Region) -> None:
     A node's `mark` counts the values whose history is wanted from it down: the present one, and the one
     before, which a twin of the present one is checked against.
     """
-    nodes, cells = region.nodes, region.cells
-    for index in range(cell_count(region)):
-        nodes[cells[index]].mark = 2
-    thinned = region.node_count > CROWDED * cell_count(region)
+    nodes, cells, page = region.nodes, region.cells, region.opened
+    while page:
+        for index in range(page.start >> region.shift, _end_cell(page, region.shift)):
+            nodes[cells[index]].mark = 2
+        page = page.next
+    thinned = region.node_count > CROWDED * _open_cells(region)
     if thinned:
         _find_last_reads(m, region)
     new_record = U32s(allocate(m.heap, 4 * region.record_count))
@@ -172,9 +189,12 @@ def _collect(m: Machine, region: Region) -> None:
         node.successor = kept if node.mark > 0 else node.parent if node.mark else NO_HISTORY
         node.writes, node.past_class = nodes[node.writes].successor, nodes[node.past_class].successor
         kept += node.mark > 0
-    for index in range(cell_count(region)):
-        if cells[index]:
-            cells[index] = nodes[cells[index]].successor
+    page = region.opened
+    while page:
+        for index in range(page.start >> region.shift, _end_cell(page, region.shift)):
+            if cells[index]:
+                cells[index] = nodes[cells[index]].successor
+        page = page.next
     for index in range(FIRST_NODE, region.node_count):
         node = nodes[index]
         if node.mark > 0:
@@ -197,32 +217,35 @@ def _find_last_reads(m: Machine, region: Region) -> None:
     for index in range(FIRST_NODE, region.node_count):
         nodes[index].successor = 0
     readers = LogEntry(allocate(m.heap, READERS_COMPARED * LOG_ENTRY_BYTES))  # a collision only keeps more
-    stretch = 0  # of one cell's history, between two writes
-    for cell in range(cell_count(region)):
-        index = region.cells[cell]
-        stretch += 1
-        while index >= FIRST_NODE:
-            node, record = nodes[index], region.records[nodes[index].record]
-            stretch += node.link != Link.PASSING
-            is_plain_read = not record.flags & ~(Access.OVERLAPS | Access.FAULTY | Access.REPEATED)
-            if is_plain_read and record.actor == record.issuer and record.owner < 0:
-                reader = readers[(record.actor >> SLOT_SHIFT) * 61 + record.site & READERS_COMPARED - 1]
-                if reader.detail != stretch or reader.actor != record.actor or reader.site != record.site:
-                    reader.detail, reader.actor, reader.site, reader.lanes = (
-                        stretch,
-                        record.actor,
-                        record.site,
-                        0,
-                    )
-                lanes = slots_at(region, record, cell << region.shift)
-                if lanes & ~reader.lanes:
-                    node.successor = NEEDED
-                    record.flags |= Access.REPEATED
-                elif node.successor != NEEDED:
-                    node.successor = SUPERSEDED
-                reader.lanes |= lanes
-            index = node.parent
+    page, stretch = region.opened, 0
+    while page:
+        for cell in range(page.start >> region.shift, _end_cell(page, region.shift)):
+            stretch = _find_last_reads_of(region, cell, readers, stretch + 1)
+        page = page.next
     deallocate(m.heap, readers.address)
+
+
+@native
+def _find_last_reads_of(region: Region, cell: int, readers: LogEntry, stretch: int) -> int:
+    """A stretch is the history of one cell between two writes. Returns the number of the last."""
+    index = region.cells[cell]
+    while index >= FIRST_NODE:
+        node, record = region.nodes[index], region.records[region.nodes[index].record]
+        stretch += node.link != Link.PASSING
+        is_plain_read = not record.flags & ~(Access.OVERLAPS | Access.FAULTY | Access.REPEATED)
+        if is_plain_read and record.actor == record.issuer and record.owner < 0:
+            reader = readers[(record.actor >> SLOT_SHIFT) * 61 + record.site & READERS_COMPARED - 1]
+            if reader.detail != stretch or reader.actor != record.actor or reader.site != record.site:
+                reader.detail, reader.actor, reader.site, reader.lanes = stretch, record.actor, record.site, 0
+            lanes = slots_at(region, record, cell << region.shift)
+            if lanes & ~reader.lanes:
+                node.successor = NEEDED
+                record.flags |= Access.REPEATED
+            elif node.successor != NEEDED:
+                node.successor = SUPERSEDED
+            reader.lanes |= lanes
+        index = node.parent
+    return stretch
 
 
 @native

@@ -8,7 +8,7 @@ from sim.native.primitives import bits, copy_bytes
 from sim.native.structs import U8s
 from sim.state.codes import Access
 from sim.state.faults import append_event
-from sim.state.heap import allocate
+from sim.state.heap import allocate_sparse
 from sim.state.structs import Machine, Record, Region
 
 BOTH_SIDES = 3
@@ -18,7 +18,7 @@ BOTH_SIDES = 3
 def keep_older(m: Machine, region: Region) -> None:
     """Copy the bytes that the running write is about to replace."""
     if not region.older:
-        region.older = U8s(allocate(m.heap, region.size))
+        region.older = U8s(allocate_sparse(m.heap, region.size))
     for slot in bits(m.access.slots):
         offset = m.offsets[slot]
         copy_bytes(region.older.address + offset, region.data.address + offset, m.access.size)
@@ -26,7 +26,7 @@ def keep_older(m: Machine, region: Region) -> None:
 
 @native
 def log_clash(m: Machine, region: Region, lane: int, before: Record, theirs: int, offset: int) -> None:
-    """Log a cell in which the probed sides race. `engine.witness.clashes` names the event's fields."""
+    """Log a cell in which the probed sides race. `studies.witness.clashes` names the event's fields."""
     mine, other = m.probed[m.access.site], m.probed[before.site]
     if not mine or not other or mine | other != BOTH_SIDES:
         return

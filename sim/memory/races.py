@@ -6,7 +6,8 @@ against each distinct chain. Only where whole-wave order cannot settle that does
 lane. No access is forgotten until a later write or a workgroup barrier is ordered after it.
 
 A global object that is only read, or only updated by matching atomics, cannot race and keeps no history.
-If it turns out to be used in a second way, the run restarts with history for it.
+If it turns out to be used in a second way, the run restarts, and from then on whatever the same instruction
+is the first to touch gets history.
 """
 
 from __future__ import annotations
@@ -40,14 +41,14 @@ from sim.memory.history import (
     split_cells,
     start_history,
 )
+from sim.memory.pages import open_pages
 from sim.memory.probe import keep_older
+from sim.memory.rivals import follow_access
 from sim.native.functions import native, native_inline
 from sim.native.primitives import bit_count, bit_length, bits, compare_bytes, lowest
 from sim.native.structs import I64s, U8s
-from sim.state.codes import MAX_LANES, TO_PROXY, TO_STRICT, Access, Stop
+from sim.state.codes import MAX_LANES, TO_PROXY, TO_STRICT, Access, Checks, Stop
 from sim.state.structs import Machine, Record, Region, Wave
-
-USED_TWO_WAYS, UNCHECKED = -1, -2
 
 
 @native
@@ -139,28 +140,44 @@ def _add_node(region: Region, parent: int, link: int, sites: int) -> int:
 
 
 @native_inline
-def _needs_history(m: Machine, region: Region) -> bool:
-    if region.usage == UNCHECKED:
-        return False
-    usage = atomic_class(m, region, m.access) if m.access.flags & Access.WRITE else PLAIN_READS
-    if usage and region.initialised and (region.usage == usage or region.usage == 0):
-        region.usage = usage
-        return False
-    if region.usage:
-        region.usage, m.stop = USED_TWO_WAYS, Stop.RESTART
-        return False
-    start_history(m, region)
-    return True
+def _harmless_use(m: Machine, region: Region) -> int:
+    """The class of the running access, if no two of that class can race; else 0."""
+    return atomic_class(m, region, m.access) if m.access.flags & Access.WRITE else PLAIN_READS
+
+
+@native
+def begin_global_access(m: Machine, region: Region) -> None:
+    """Call it before the bytes change."""
+    if not region.cells and not region.usage and region.extent.checks != Checks.NONE:
+        region.first_site = m.access.site
+        if region.initialised and not m.wants_history[region.first_site]:
+            region.usage = _harmless_use(m, region)
+        if not region.usage:
+            start_history(m, region)
+    if m.access.flags & Access.WRITE or region.cells or region.followed or region.tags:
+        open_pages(m, region)
 
 
 @native
 def check_access(wave: Wave, region: Region) -> None:
-    """Check the machine's running access, and add it to the history. Call it before the bytes change.
+    """Check the machine's running access against this launch and others. Call it before the bytes change.
 
     `offsets` must be in bounds up to the highest slot, even for slots that are not in use.
     """
+    if region.extent:
+        begin_global_access(wave.machine, region)
+        if region.followed:
+            follow_access(wave, region, not wave.machine.access.flags & Access.WRITE)
+    check_history(wave, region)
+
+
+@native
+def check_history(wave: Wave, region: Region) -> None:
+    """Check the running access against this launch's earlier ones, and add it to them."""
     m = wave.machine
-    if not region.cells and not _needs_history(m, region):
+    if not region.cells:
+        if region.usage and region.usage != _harmless_use(m, region):
+            m.wants_history[region.first_site], m.stop = 1, Stop.RESTART
         return
     if m.probed and m.access.flags & Access.WRITE:
         keep_older(m, region)

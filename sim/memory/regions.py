@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from sim.memory.history import start_history
+from sim.memory.succession import open_global
 from sim.native.functions import native, native_inline
 from sim.native.primitives import lowest
 from sim.native.structs import U8s, U32s
@@ -13,18 +14,19 @@ from sim.state.codes import (
     SHARED_APERTURE,
     SHARED_WINDOW,
     UNWRITTEN,
+    WINDOW_COUNT,
     WINDOW_SHIFT,
     Hazard,
     Space,
 )
 from sim.state.faults import append_event, count_fault
 from sim.state.heap import allocate
-from sim.state.structs import Machine, Region, Wave
+from sim.state.structs import PAGE_STATE_BYTES, Machine, Page, Region, Wave
 
 
 @native_inline
 def region_at(wave: Wave, address: int, space: int) -> Region:
-    """The region whose window holds the address, or null if an instruction on `space` cannot reach one."""
+    """The region whose slot holds the address, or null if an instruction on `space` cannot reach one."""
     m, window = wave.machine, address >> WINDOW_SHIFT
     if window == SHARED_WINDOW and space != Space.GLOBAL:
         rank = address - SHARED_APERTURE >> RANK_SHIFT
@@ -36,8 +38,13 @@ def region_at(wave: Wave, address: int, space: int) -> Region:
                 return owner.shared
     elif window == PRIVATE_WINDOW and space != Space.GLOBAL:
         return wave.private
-    elif FIRST_GLOBAL_WINDOW <= window < m.window_count:
-        return m.windows[window]
+    elif FIRST_GLOBAL_WINDOW <= window < WINDOW_COUNT and m.store.windows[window].extents:
+        slots = m.store.windows[window]
+        extent = slots.extents[(address & (1 << WINDOW_SHIFT) - 1) >> slots.shift]
+        if extent.opener == m.serial:
+            return Region(extent.region)
+        if extent.start:
+            return open_global(wave, extent)
     return Region(0)
 
 
@@ -67,6 +74,8 @@ def open_region(m: Machine, region: Region, space: int, start: int, size: int) -
         size *= m.code.wave_size
         region.written = U8s(allocate(m.heap, size))
     else:
+        region.opened = Page(allocate(m.heap, PAGE_STATE_BYTES))
+        region.opened.end = region.open_bytes = size
         start_history(m, region)
     region.data = U8s(allocate(m.heap, size))
     if m.code.tracking:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import mmap
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -29,6 +30,7 @@ I8, I32, I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 ADDRESS = I8.as_pointer()
 STORAGE = {
     ctypes.c_int8: types.int8,
+    ctypes.c_int16: types.int16,
     ctypes.c_uint8: types.uint8,
     ctypes.c_uint16: types.uint16,
     ctypes.c_uint32: types.uint32,
@@ -191,6 +193,12 @@ def _libc(name: str, result: Any, *parameters: Any) -> Callable[..., Any]:
     return emit
 
 
+def _map_zeros(builder: Any, size: Any) -> Any:
+    call = _libc("mmap", ADDRESS, ADDRESS, I64, I32, I32, I32, I64)
+    access = I64(mmap.PROT_READ | mmap.PROT_WRITE)
+    return call(builder, I64(0), size, access, I64(primitives.SPARSE_MAPPING), I64(-1), I64(0))
+
+
 def _call_pointer(builder: Any, function: Any, *args: Any) -> Any:
     return builder.call(builder.inttoptr(function, ir.FunctionType(I64, [I64] * 3).as_pointer()), args)
 
@@ -212,6 +220,8 @@ COMPILED_FORMS: dict[Any, Any] = {
     primitives.call_pointer: _primitive(types.int64, 4, _call_pointer),
     primitives.calloc: _primitive(types.int64, 2, _libc("calloc", ADDRESS, I64, I64)),
     primitives.free: _primitive(types.none, 1, _libc("free", ir.VoidType(), ADDRESS)),
+    primitives.map_zeros: _primitive(types.int64, 1, _map_zeros),
+    primitives.unmap: _primitive(types.none, 2, _libc("munmap", I32, ADDRESS, I64)),
     primitives.out_of_memory: _primitive(types.none, 1, _libc("out_of_memory", ir.VoidType(), I64)),
     min: _primitive(types.int64, 2, lambda b, x, y: b.select(b.icmp_signed("<", x, y), x, y)),
     max: _primitive(types.int64, 2, lambda b, x, y: b.select(b.icmp_signed(">", x, y), x, y)),

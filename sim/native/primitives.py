@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ctypes
+import mmap
 from collections.abc import Iterator
 
 ALL_64 = (1 << 64) - 1
+SPARSE_MAPPING = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | 0x4000  # MAP_NORESERVE
 
 
 def bits(mask: int) -> Iterator[int]:
@@ -52,6 +54,15 @@ def calloc(count: int, size: int) -> int:
 
 
 def free(address: int) -> None:
+    raise NotImplementedError("only native functions may free")
+
+
+def map_zeros(size: int) -> int:
+    """Memory that costs only the pages touched, however much it is; or -1."""
+    raise NotImplementedError("only native functions may allocate")
+
+
+def unmap(address: int, size: int) -> None:
     raise NotImplementedError("only native functions may free")
 
 

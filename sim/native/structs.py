@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 I8 = Annotated[int, ctypes.c_int8]
+I16 = Annotated[int, ctypes.c_int16]
 I32 = Annotated[int, ctypes.c_int32]
 U32 = Annotated[int, ctypes.c_uint32]
 Number = TypeVar("Number", int, float)

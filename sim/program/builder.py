@@ -54,6 +54,12 @@ class Builder:
     def uniform(self, word: Uniform) -> Value:
         return self.compute(Operation(Form.UNIFORM, str(int(word))), 32)
 
+    def launch_word(self, block: int, offset: int, bits: int) -> Value:
+        """From the block of that index in `MemoryMap.launch_data`."""
+        return self.compute(
+            Operation(Form.UNIFORM, str(Uniform.BLOCKS + block), immediates=str(offset)), bits
+        )
+
     def read(self, variable: Variable) -> Value:
         written = self.block.writes.get(variable)
         return self.read_at_start(variable) if written is None else written

@@ -54,6 +54,9 @@ class Diagnostic:
             yield from self._footer("help: ", finding.help)
 
     def _place(self, place: Place) -> Iterator[Line]:
+        if place.on_host:
+            yield from self._host_place(place)
+            return
         own, file = own_frame(place.frames), place.origin.ir if place.origin else self.result.ir
         ir = f"{file.name if file else 'IR'}:{place.ir_line}"
         in_ir = own and f"{own.file}:{own.line}" == ir  # as in MLIR, which is its own source
@@ -74,6 +77,11 @@ class Diagnostic:
         if own:
             yield from (self._beside("", (text, FAINT)) for text in _call_chain(place.frames, own))
 
+    def _host_place(self, place: Place) -> Iterator[Line]:
+        own = own_frame(place.frames)
+        yield [(f"{self.margin}--> ", GUTTER), (_named(own) if own else "the host", PLAIN)]
+        yield from self._excerpt(own.line if own else 0, (own and self.sources.text_of(own)) or "", 0, place)
+
     def _excerpt(self, number: int, text: str, column: int, place: Place) -> Iterator[Line]:
         indent = len(text) - len(text.lstrip())
         at = column - 1 - indent if indent < column <= len(text) else 0
@@ -83,7 +91,9 @@ class Diagnostic:
         if text:
             yield self._beside(str(number), (_shortened(text), PLAIN))
         thread = f"thread {place.thread} of workgroup {place.workgroup}: wave {place.wave}, lane {place.lane}"
-        yield self._beside("", (f"{' ' * at}^ {place.label}", self.style), (f", {thread}", PLAIN))
+        yield self._beside(
+            "", (f"{' ' * at}^ {place.label}", self.style), ("" if place.on_host else f", {thread}", PLAIN)
+        )
 
     def _beside(self, number: str, *pieces: tuple[str, str]) -> Line:
         return [(f"{number:>{len(self.margin)}} | ", GUTTER), *pieces]

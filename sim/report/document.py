@@ -16,14 +16,17 @@ VERSION = 1
 
 
 def _site(place: Place) -> dict[str, Any]:
-    return {
-        "ir_line": place.ir_line,
-        "file": place.file,
-        "line": place.line,
+    thread = {
         "workgroup": list(place.workgroup),
         "thread": list(place.thread),
         "wave": place.wave,
         "lane": place.lane,
+    }
+    return {
+        "ir_line": None if place.on_host else place.ir_line,
+        "file": place.file,
+        "line": place.line,
+        **(dict.fromkeys(thread) if place.on_host else thread),
         "label": place.label,
         "launch": place.origin and place.origin.launch + 1,
         "frames": [

@@ -41,7 +41,7 @@ class Layout:
             for name, number, address in variable.barriers()
         ]
         memory, size = "LDS" if b.target.is_amd else "shared memory", b.memory.shared_bytes
-        return Layout(ir, b.launch.kernel, memory, size, objects, barriers, list(table.problems()))
+        return Layout(ir, b.shape.kernel, memory, size, objects, barriers, list(table.problems()))
 
     def document(self) -> dict[str, Any]:
         names = ("kernel", "shared_bytes", "objects", "barriers", "problems")

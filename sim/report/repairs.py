@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -58,3 +59,16 @@ class Audit:
     message: str = ONLY_THESE_INPUTS
     cycles: int | None = None  # that the patch saves
     patch: str = field(default="", repr=False)
+
+    @staticmethod
+    def of_all(audits: Sequence[Audit]) -> Audit:
+        """Those of several files, as one."""
+        if refused := [audit for audit in audits if audit.message != ONLY_THESE_INPUTS]:
+            return refused[0]
+        saved = [audit.cycles for audit in audits if audit.cycles is not None]
+        entries = tuple(entry for audit in audits for entry in audit.entries)
+        return Audit(
+            entries=entries,
+            cycles=sum(saved) if saved else None,
+            patch="".join(audit.patch for audit in audits),
+        )

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from sim.common.errors import InputError
 from sim.common.findings import Finding
-from sim.program.past import Past
 from sim.report.lines import plain
 from sim.report.repairs import Audit, Fix
 from sim.scenario.document import Swept
@@ -37,6 +36,7 @@ class LaunchSummary:
     ir: Path
     dependent: bool
     cycles: int | None
+    stream: str
 
 
 @dataclass(kw_only=True)
@@ -64,13 +64,12 @@ class Result:
     fix: Fix | None = None  # if it was asked for, and there is a race
     audit: Audit | None = None
     replay: Callable[[], Activity] | None = field(default=None, repr=False, compare=False)  # see `timeline`
-    past: Past | None = field(default=None, repr=False, compare=False)  # on its way to the next launch
     ir: Path | None = None
     ir_lines: dict[int, str] = field(default_factory=dict, repr=False)  # those that findings and notes name
 
     @property
     def name(self) -> str:
-        return (self.scenario or str(self.ir)) + (f" [{self.variant}]" if self.variant else "")
+        return (self.scenario or str(self.ir or self.target)) + (f" [{self.variant}]" if self.variant else "")
 
     @property
     def cycles(self) -> int | None:
@@ -102,7 +101,8 @@ class Result:
         from sim.report.pictures.timeline import Timeline
 
         if self.replay is None:
-            raise InputError(f"this run has no timeline, because it did not start: {self.message}")
+            why = f"it did not start: {self.message}" if self.message else "only a scenario can be run again"
+            raise InputError(f"this run has no timeline, because {why}")
         variant = f" [{self.variant}]" if self.variant else ""
         return Timeline(self.replay(), f"{self.kernel}{variant} on {self.target}")
 

@@ -56,11 +56,12 @@ def _site(place: Place, result: Result, sources: Sources) -> Json:
     own = own_frame(place.frames)
     if own and own.line and (source := sources.path_of(own)):
         location = _location(source, own.line, _in_characters(own.column, sources.text_of(own) or ""))
+    elif own and place.on_host:
+        location = _location(Path(own.file), own.line)
     else:
         location = _location(place.origin.ir if place.origin else result.ir or Path(), place.ir_line)
-    return location | {
-        "message": {"text": f"{place.label}, thread {place.thread} of workgroup {place.workgroup}"}
-    }
+    thread = "" if place.on_host else f", thread {place.thread} of workgroup {place.workgroup}"
+    return location | {"message": {"text": place.label + thread}}
 
 
 def _entry(finding: Finding, level: str, excuse: str | None, result: Result, sources: Sources) -> Json:

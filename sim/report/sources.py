@@ -23,7 +23,7 @@ class Sources:
     @staticmethod
     def of(result: Result) -> Sources:
         files = (result.ir, *(launch.ir for launch in result.launches), result.scenario)
-        return Sources(list(dict.fromkeys(Path(file).parent for file in files if file)))
+        return Sources(list(dict.fromkeys(Path(file).parent for file in files if file)) or [Path()])
 
     def path_of(self, frame: SourceLine) -> Path | None:
         return next(filter(os.path.isfile, self._candidates(frame)), None)

@@ -20,7 +20,8 @@ from typing import Any
 from sim.common.errors import InputError, Unsupported
 from sim.readers.source import read_bytes
 from sim.report.result import Result
-from sim.runs.requests import Planned, Settings, as_run_of, explained, request_of, run_planned, run_request
+from sim.runs.requests import Planned, as_run_of, explained, request_of, run_planned, run_request
+from sim.runs.settings import Settings
 from sim.scenario.reader import Variant
 from sim.scenario.request import Request
 
@@ -31,7 +32,7 @@ _ONE_AT_A_TIME = threading.Lock()  # a worker's threads would share one LLVM
 
 
 def _parcel(request: Request, settings: Settings) -> bytes:
-    paths = {request.ir, *(launch.ir for launch in request.later), *settings.passes}
+    paths = {*(launch.ir for launch in request.launches), *settings.passes}
     return pickle.dumps((request, replace(settings, files={path: read_bytes(path) for path in paths})))
 
 

@@ -2,183 +2,61 @@
 
 from __future__ import annotations
 
-import functools
 import shlex
 import traceback
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from sim.common.errors import InputError, SimrunError
-from sim.common.findings import Finding
-from sim.device.simulation import simulate
-from sim.engine.execution import Options, Schedule
-from sim.frontends.frontend import Frontend
-from sim.frontends.inputs import open_input
-from sim.program.launch import Launch
-from sim.program.targets import find_target
 from sim.report.result import Result, Status
-from sim.runs.sequences import run_sequence
+from sim.runs.settings import Settings
+from sim.runs.studying import run_once, with_repairs
 from sim.scenario.document import suggestion
 from sim.scenario.reader import Variant, read_scenario
 from sim.scenario.request import Request
-from sim.scenario.suppressions import sift
-from sim.studies.explore import SAME_CALL, explore, numbered_schedule
+from sim.studies.explore import explore
 from sim.studies.passes import first_to_differ
-from sim.studies.witness.search import add_witnesses
-from sim.timing.parameters import check_overrides
-from sim.timing.timeline import Activity
 
 MOST_SUGGESTED = 50
 Planned = Variant | Result  # a run to make, or the result of a scenario that could not be read
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    """What the user chose beside the scenario."""
-
-    target: str | None = None
-    seed: int = 0
-    strict: bool = False
-    max_steps: int | None = None
-    schedule: Schedule = field(default_factory=Schedule)
-    schedule_number: int = 0  # if not 0, one of those that `explore` tries, in place of `schedule`
-    explore: int = 0
-    witness: bool = False
-    passes: Sequence[Path] = ()  # files to compare, in place of the scenario's `ir`
-    progress: Callable[[int, int], None] | None = None
-    timing: Mapping[str, float] = field(default_factory=dict)
-    fix: bool = False
-    audit: bool = False
-    files: Mapping[Path, bytes] = field(default_factory=dict)  # IR, for a machine that cannot read it
-
-
-def _prepared(request: Request, settings: Settings) -> tuple[Frontend, Launch, Options]:
-    request = replace(request, target=settings.target or request.target)
-    frontend = open_input(request.ir, settings.files.get(request.ir, request.ir_content))
-    launch = request.launch(frontend)
-    max_steps = settings.max_steps or request.max_steps
-    options = Options(
-        numbered_schedule(settings.schedule_number, settings.seed, launch.waves) or settings.schedule,
-        max_steps or Options.max_steps,
-        settings.progress,
-        settings.timing,
-    )
-    return frontend, launch, options
-
-
-def _replay(request: Request, settings: Settings, findings: list[Finding]) -> Activity:
-    from sim.device.drawing import record_activity
-
-    return record_activity(*_prepared(request, settings), findings)
-
-
 def run_request(request: Request, settings: Settings) -> Result:
     """Raises InputError for bad input, and Unsupported if the run cannot even start."""
-    if settings.passes:
-        return _compared(request, settings)
-    if settings.fix or settings.audit:
-        return _with_repairs(request, settings)
-    if settings.explore:
-        return _explored(request, settings)
-    if request.later:
-        return run_sequence(request, functools.partial(run_request, settings=settings))
-    if settings.target:
-        find_target(settings.target)  # so that the scenario's own line is not blamed
-    check_overrides(settings.timing)
-    frontend, launch, options = _prepared(request, settings)
-    try:
-        outcome = simulate(frontend, launch, options)
-    except SimrunError as error:
-        if not error.file:
-            error.file, error.line = (
-                request.scenario,
-                error.line or request.lines.get("args", request.lines.get("ir")),
-            )
-        raise
-    findings, notes = (
-        (outcome.findings + outcome.notes, []) if settings.strict else (outcome.findings, outcome.notes)
-    )
-    named = {place.ir_line for finding in findings + notes for place in finding.sites}
-    suppressions = sift(request.suppressions, (findings, notes), request.ir, request.ir_origins)
-    if settings.witness:
-        add_witnesses(findings, frontend, launch, options, request.expectations.outputs)
-    return Result(
-        status=Status.INCOMPLETE if outcome.incomplete else Status.FINDINGS if findings else Status.CLEAN,
-        kernel=launch.kernel,
-        target=launch.target.name,
-        message=str(outcome.incomplete) if outcome.incomplete else None,
-        findings=findings,
-        notes=notes,
-        suppressions=suppressions,
-        past=outcome.past,
-        remarks=outcome.remarks,
-        unmet=[] if outcome.incomplete else request.expectations.unmet(findings, outcome.buffers),
-        buffers=outcome.buffers,
-        printed=outcome.printed,
-        timing=outcome.timing,
-        replay=functools.partial(_replay, request, replace(settings, progress=None), findings),
-        ir=request.ir,
-        ir_lines={line: frontend.lines[line - 1] for line in named if 0 < line <= len(frontend.lines)},
-    )
+    if not settings.passes:
+        return _with_studies(request, settings, _command(request, settings))
 
-
-def _compared(request: Request, settings: Settings) -> Result:
     def run_file(file: Path) -> Result:
         # The scenario does not name this file, so it is not to blame.
-        first, *later = (
-            replace(each, ir=file, ir_content=None, scenario=None, lines={})
-            if each.ir == request.ir
-            else each
-            for each in (request, *request.later)
-        )
-        result = run_request(replace(first, later=tuple(later)), replace(settings, passes=()))
-        if result.replay_command and (command := _command(request, settings)):
-            result.replay_command = result.replay_command.replace(SAME_CALL, f"{command} --schedule ")
-        return result
+        swapped = request.with_module(request.launches[0].module, ir=file, ir_content=None, lines={})
+        return _with_studies(replace(swapped, scenario=None), settings, _command(request, settings))
 
     return first_to_differ(run_file, settings.passes, request.expectations.outputs)
 
 
-def _with_repairs(request: Request, settings: Settings) -> Result:
-    from sim.studies.repair.audit import audit
-    from sim.studies.repair.search import find_fix
-    from sim.studies.repair.trials import Subject
-
-    result = run_request(request, replace(settings, fix=False, audit=False))
-    if request.later:
-        return replace(result, remarks=[*result.remarks, "fixes and audits are only for a single launch"])
-    request = replace(request, ir_content=settings.files.get(request.ir, request.ir_content))
-    # Trials start from the schedule that showed a finding, and choose the others themselves.
-    number = next((f.schedule for f in result.findings if f.schedule), settings.schedule_number)
-    plain = replace(settings, fix=False, audit=False, explore=0, witness=False, progress=None, files={})
-    mended = replace(request, expectations=replace(request.expectations, findings=()))
-    subject = Subject(
-        lambda content: _prepared(
-            replace(request, ir_content=content or request.ir_content), replace(plain, schedule_number=number)
-        ),
-        lambda content, origins, options: run_request(
-            replace(mended, ir_content=content, ir_origins=origins),
-            replace(plain, schedule=options.schedule, schedule_number=0, progress=options.progress),
-        ),
-        bool(request.expectations.outputs),
-        number,
-        range(settings.schedule_number, settings.schedule_number + settings.explore),
-        settings.seed,
-    )
-    return replace(
-        result,
-        fix=find_fix(subject, result) if settings.fix else None,
-        audit=audit(subject, result) if settings.audit else None,
-    )
-
-
-def _explored(request: Request, settings: Settings) -> Result:
+def _with_studies(request: Request, settings: Settings, command: str | None) -> Result:
     def run_in(number: int, witness: bool) -> Result:
-        return run_request(request, replace(settings, explore=0, schedule_number=number, witness=witness))
+        return run_once(request, replace(settings, schedule_number=number, witness=witness))
 
-    numbers = range(settings.schedule_number, settings.schedule_number + settings.explore)
-    return explore(run_in, numbers, settings.witness, request.expectations, _command(request, settings))
+    if settings.explore:
+        numbers = range(settings.schedule_number, settings.schedule_number + settings.explore)
+        result = explore(run_in, numbers, settings.witness, request.expectations, command)
+    else:
+        result = run_once(request, settings)
+    if settings.fix or settings.audit:
+        result = with_repairs(request, settings, result)
+    return _of_one_launch(result) if len(request.steps) == 1 else result
+
+
+def _of_one_launch(result: Result) -> Result:
+    """Its places need not say which launch they lie in."""
+    suppressed = [finding for each in result.suppressions for finding in each.findings]
+    for finding in (*result.findings, *result.notes, *suppressed):
+        result.ir_lines |= {
+            place.ir_line: place.origin.instruction for place in finding.sites if place.origin
+        }
+        finding.sites = [replace(place, origin=None) for place in finding.sites]
+    return replace(result, launches=[])
 
 
 def _command(request: Request, settings: Settings) -> str | None:

@@ -8,19 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from sim.program.launch import (
-    LARGEST_OBJECT,
-    Alias,
-    Argument,
-    Buffer,
-    Scalar,
-    SharedBytes,
-    Struct,
-    TensorMap,
-)
+from sim.memory.allocations import LARGEST_OBJECT
+from sim.program.arguments import Alias, Argument, Buffer, Scalar, SharedBytes, Struct, TensorMap
 from sim.scenario.arrays import dtype_of, initial_values
 from sim.scenario.document import Entry
+from sim.scenario.request import MOST_STEPS
 from sim.scenario.sweeps import SWEPT_KEYS
+from sim.state.heap import most_history_bytes
 
 BUFFER_KEYS = ("dtype", "shape", "init", "tensor_map")
 ARGUMENT_KEYS = ("name", "value", "shared_bytes", "fields", "same_as", "offset", *BUFFER_KEYS)
@@ -35,6 +29,15 @@ Defined = dict[str, tuple[Entry, Buffer]]  # the buffers of earlier launches, an
 def read_arguments(entry: Entry, seed: int, launch: int, defined: Defined) -> tuple[Argument, ...]:
     """Adds the buffers that are new to `defined`."""
     return _arguments(entry, (seed + (launch << 64),), ARGUMENT_KEYS, defined)
+
+
+def read_buffers(entry: Entry, seed: int, defined: Defined) -> tuple[Buffer, ...]:
+    """A scenario's `buffers`, which are given before any launch."""
+    listed = _arguments(entry, (seed + (MOST_STEPS << 64),), ("name", "dtype", "shape", "init"), defined)
+    for argument, item in zip(listed, entry.items(), strict=True):
+        if not isinstance(argument, Buffer):
+            raise item.error(f"'{argument.name}' needs 'dtype' and 'shape'")
+    return tuple(argument for argument in listed if isinstance(argument, Buffer))
 
 
 def _arguments(
@@ -105,16 +108,25 @@ def _buffer(name: str, entry: Entry, keys: dict[str, Entry], random: np.random.G
     dtype, shape = dtype_of(keys["dtype"]), keys["shape"].integers()
     if len(shape) > MOST_DIMENSIONS:
         raise keys["shape"].error(f"a shape can have at most {MOST_DIMENSIONS} dimensions")
-    if math.prod(filter(None, shape)) * dtype.itemsize > LARGEST_OBJECT:
-        raise keys["shape"].error(f"'{name}' is over the limit of 2 GiB for one buffer")
-    initialised = "init" in keys
-    contents = initial_values(keys["init"], dtype, shape, random) if initialised else np.zeros(shape, dtype)
+    size, initialised = math.prod(filter(None, shape)) * dtype.itemsize, "init" in keys
+    if size > LARGEST_OBJECT:
+        raise keys["shape"].error(f"'{name}' is over the limit of {LARGEST_OBJECT >> 30} GiB for one buffer")
+    is_blank = not initialised or (not keys["init"].is_list and keys["init"].text() in ("0", "0.0"))
+    if not is_blank and size > most_history_bytes() // 2:
+        cause = f"'{name}' has {size >> 20:,} MiB, which is more than this machine can fill"
+        raise keys["init"].error(f"{cause}; with `init: 0` or none, only the pages touched cost anything")
+    contents = (
+        np.broadcast_to(np.zeros((), dtype), shape)
+        if is_blank
+        else initial_values(keys["init"], dtype, shape, random)
+    )
     return Buffer(
         name,
         contents,
         initialised,
         _tensor_map(keys["tensor_map"], shape) if "tensor_map" in keys else None,
         entry.line,
+        is_blank,
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim.common.findings import Finding, Kind
-from sim.program.launch import Buffer
+from sim.program.arguments import Buffer
 from sim.scenario.arrays import converted, values_of, widened
 from sim.scenario.document import Entry, suggestion
 

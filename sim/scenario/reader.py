@@ -4,23 +4,25 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from sim.common.errors import InputError
 from sim.frontends.inputs import COMPILER_SUFFIXES
 from sim.readers.source import suffix_of
-from sim.scenario.arguments import Defined, read_arguments
+from sim.scenario.arguments import Defined, read_arguments, read_buffers
+from sim.scenario.commands import COMMANDS, read_command
 from sim.scenario.document import Entry, Swept, read_document
 from sim.scenario.expectations import Expectations, read_expectations
-from sim.scenario.request import COUNTS, EXTENTS, MOST_LAUNCHES, NAMES, Request
+from sim.scenario.request import COUNTS, EXTENTS, MOST_STEPS, NAMES, LaunchStep, Request, Step
 from sim.scenario.suppressions import read_suppression
 from sim.scenario.sweeps import MOST_RUNS, SWEPT_KEYS, points_of
 
 SHARED_KEYS = (*SWEPT_KEYS, "args")  # a launch takes those that it lacks from the scenario
-LAUNCH_KEYS = (*SHARED_KEYS, "dependent")
-KEYS = ("description", *SHARED_KEYS, "launches", "expect", "suppress", "sweep")
+LAUNCH_KEYS = (*SHARED_KEYS, "dependent", "stream")
+ENTRY_KEYS = (*LAUNCH_KEYS, *COMMANDS)  # so that a misspelt command gets its suggestion
+KEYS = ("description", *SHARED_KEYS, "buffers", "launches", "expect", "suppress", "sweep")
 
 
 @dataclass(frozen=True)
@@ -35,19 +37,25 @@ class Variant:
 
     def request(self, seed: int) -> Request:
         keys, defined = _given(self.keys), Defined()
-        launches = keys["launches"].items() if "launches" in keys else []
-        if "launches" in keys and not 1 <= len(launches) <= MOST_LAUNCHES:
+        entries = keys["launches"].items() if "launches" in keys else []
+        if "launches" in keys and not 1 <= len(entries) <= MOST_STEPS:
             raise keys["launches"].error(
-                f"'launches' needs 1 to {MOST_LAUNCHES} entries, not {len(launches)}"
+                f"'launches' needs 1 to {MOST_STEPS:,} entries, not {len(entries):,}"
             )
-        first, *later = [
-            _launch(entry, _given(keys | entry.mapping(LAUNCH_KEYS)), seed, index, defined)
-            for index, entry in enumerate(launches)
-        ] or [_launch(self.root, keys, seed, 0, defined)]
+        listed = read_buffers(keys["buffers"], seed, defined) if "buffers" in keys else ()
+        steps: list[Step] = [] if entries else [_launch(self.root, keys, seed, 0, defined)]
+        for index, entry in enumerate(entries):
+            command = read_command(entry, defined, steps)
+            steps.append(
+                command or _launch(entry, _given(keys | entry.mapping(ENTRY_KEYS)), seed, index, defined)
+            )
+        if not any(isinstance(step, LaunchStep) for step in steps):
+            raise keys["launches"].error("'launches' needs at least one launch of a kernel")
         buffers = {name: buffer for name, (_, buffer) in defined.items()}
-        return replace(
-            first,
-            later=tuple(later),
+        return Request(
+            steps=tuple(steps),
+            buffers=listed,
+            scenario=self.root.file,
             expectations=read_expectations(keys["expect"], buffers) if "expect" in keys else Expectations(),
             suppressions=tuple(map(read_suppression, keys["suppress"].items() if "suppress" in keys else [])),
         )
@@ -57,7 +65,7 @@ def _given(keys: Mapping[str, Entry]) -> dict[str, Entry]:
     return {key: entry for key, entry in keys.items() if not entry.is_empty}
 
 
-def _launch(entry: Entry, keys: Mapping[str, Entry], seed: int, index: int, defined: Defined) -> Request:
+def _launch(entry: Entry, keys: Mapping[str, Entry], seed: int, index: int, defined: Defined) -> LaunchStep:
     for required in ("ir", "grid", "block"):
         if required not in keys:
             raise entry.error(f"the {'launch' if 'launches' in keys else 'scenario'} needs '{required}'")
@@ -68,11 +76,12 @@ def _launch(entry: Entry, keys: Mapping[str, Entry], seed: int, index: int, defi
     settings: dict[str, Any] = {key: keys[key].text() for key in NAMES if key in keys}
     settings |= {key: keys[key].integers(1) for key in EXTENTS if key in keys}
     settings |= {key: keys[key].integer(least) for key, least in COUNTS.items() if key in keys}
-    return Request(
+    settings |= {"stream": keys["stream"].text()} if "stream" in keys else {}
+    return LaunchStep(
         ir=ir,
         arguments=arguments,
         dependent="dependent" in keys and keys["dependent"].flag(),
-        scenario=entry.file,
+        line=entry.line,
         lines={key: given.line for key, given in keys.items()},
         **settings,
     )

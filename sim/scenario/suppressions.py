@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path, PureWindowsPath
+from pathlib import PureWindowsPath
 
 from sim.common.errors import InputError
 from sim.common.findings import Finding, Kind, Place
@@ -22,17 +22,23 @@ class Suppression:
     reason: str
     findings: list[Finding] = field(default_factory=list)  # in a result: what it took out
 
-    def covers(self, finding: Finding, ir: Path, origins: Sequence[int]) -> bool:
-        places = [replace(p, ir_line=origins[p.ir_line - 1]) if origins else p for p in finding.sites]
+    def covers(self, finding: Finding, origins: Mapping[int, Sequence[int]]) -> bool:
         return finding.kind == self.kind and all(
-            any(_is_at(place, ir, site) for place in places) for site in self.at
+            any(_is_at(place, site, origins) for place in finding.sites) for site in self.at
         )
 
 
-def _is_at(place: Place, ir: Path, site: str) -> bool:
+def _is_at(place: Place, site: str, origins: Mapping[int, Sequence[int]]) -> bool:
     file, _, line = site.rpartition(":")
     tail = PureWindowsPath(file).parts  # which takes either slash
-    lines = [(str(place.origin.ir if place.origin else ir), place.ir_line)]
+    lines = []
+    if origin := place.origin:
+        lines += [
+            (
+                str(origin.ir),
+                origins[origin.launch][place.ir_line - 1] if origin.launch in origins else place.ir_line,
+            )
+        ]
     if file:
         lines += [(f"{frame.directory or '.'}/{frame.file}", frame.line) for frame in place.frames]
         lines += [(frame.file, frame.line) for frame in place.frames]
@@ -71,15 +77,15 @@ def read_suppression(entry: Entry) -> Suppression:
 
 
 def sift(
-    suppressions: Sequence[Suppression], found: Sequence[list[Finding]], ir: Path, origins: Sequence[int]
+    suppressions: Sequence[Suppression], found: Sequence[list[Finding]], origins: Mapping[int, Sequence[int]]
 ) -> list[Suppression]:
     """Move findings out of the lists in `found`, each to the first suppression that covers it.
 
-    Suppressions name lines of the file `ir`. If a patched copy ran, `origins` leads back to them.
+    For each launch of a patched copy, `origins` gives the line of the file that each of its own stands for.
     """
     applied = [replace(given, findings=[]) for given in suppressions]
     for each in applied:
         for findings in found:
-            each.findings.extend(finding for finding in findings if each.covers(finding, ir, origins))
-            findings[:] = [finding for finding in findings if not each.covers(finding, ir, origins)]
+            each.findings.extend(finding for finding in findings if each.covers(finding, origins))
+            findings[:] = [finding for finding in findings if not each.covers(finding, origins)]
     return applied

@@ -5,11 +5,13 @@ from enum import IntEnum, IntFlag, auto
 MAX_LANES = 64
 MAX_ACCESS_BYTES = 256  # per lane and instruction
 
-# A flat address is `window << WINDOW_SHIFT | offset`. Each global object has a window to itself and starts
-# in its middle, so an address names its object even after it strays. Buffer resources allow 48 bits.
+# A flat address is `window << WINDOW_SHIFT | offset`. A global window is cut into slots, and an allocation lies
+# near the middle of one, so an address names its object even after it strays.
 WINDOW_SHIFT = 36
-WINDOW_COUNT = 1 << 12
+WINDOW_COUNT = 1344  # which keeps addresses below where Linux loads a program
 WINDOW_MIDDLE = 1 << 35
+PAGE_SHIFT = 12
+PAGE_BYTES = 1 << PAGE_SHIFT
 SHARED_WINDOW, PRIVATE_WINDOW, FIRST_GLOBAL_WINDOW = 1, 2, 3
 SHARED_APERTURE = SHARED_WINDOW << WINDOW_SHIFT | WINDOW_MIDDLE
 PRIVATE_APERTURE = PRIVATE_WINDOW << WINDOW_SHIFT | WINDOW_MIDDLE
@@ -20,6 +22,36 @@ WRONG_SPACE = 0xE000_0000  # what a cast to a 32-bit space makes of a pointer th
 SLOT_SHIFT, GROUP_SHIFT, QUEUE_SHIFT = 6, 25, 56
 GROUP_MASK = (1 << QUEUE_SHIFT - GROUP_SHIFT) - 1
 SLOT_MASK = (1 << GROUP_SHIFT - SLOT_SHIFT) - 1
+
+# To later commands the same actor is `EARLIER | stream | queue | workgroup | slot | lane`, in fewer bits.
+EARLIER, EARLIER_STREAM_SHIFT, EARLIER_QUEUE_SHIFT = 1 << 62, 49, 45
+MOST_STREAMS = EARLIER >> EARLIER_STREAM_SHIFT
+
+
+class Keeps(IntEnum):
+    """What a launch leaves for later commands, beside the bytes."""
+
+    NOTHING = 0  # none follows
+    WRITTEN = auto()  # which bytes it wrote: all that follow are ordered after it
+    MARKS = auto()  # its accesses too
+
+
+class Checks(IntEnum):
+    """Which races are sought in an allocation."""
+
+    ALL = 0
+    WITHIN_LAUNCH = auto()  # the driver gives each launch its own
+    NONE = auto()
+
+
+class Claim(IntEnum):
+    """The first four are the lowest bits of an access's flags."""
+
+    READ = 0
+    WRITE = auto()
+    ATOMIC_READ = auto()
+    ATOMIC_WRITE = auto()
+    WRITTEN = auto()  # by this command or any before
 
 
 class Queue(IntEnum):
@@ -120,7 +152,7 @@ class Planes(IntFlag):
     ALL = ALL_SHARED | ALL_GLOBAL
 
 
-PLANE_COUNT = 6
+PLANE_COUNT, GLOBAL_PLANE = 6, 1
 TO_STRICT, TO_PROXY = 2, 4  # from the index of SHARED or GLOBAL to that of its twin
 
 
@@ -133,7 +165,7 @@ class Access(IntFlag):
     ASYNC_PROXY = auto()
     PIPELINED = auto()  # runs in issue order with other pipelined operations
     AWAITED = auto()  # in flight, but the compiler waits for it before its own wave touches the bytes
-    COPY = auto()  # part of a block copy, which may carry padding
+    COPY = auto()  # part of a block copy, which may carry padding. With STRONG: a command that sets a flag
     FORGETS = auto()  # no load at all: the private bytes become unwritten
     OVERLAPS = auto()  # set by the check: two lanes touched one byte
     FAULTY = auto()  # set by the check: it had some hazard with an earlier access
@@ -149,6 +181,8 @@ class Hazard(IntEnum):
     CROSS_LANE = auto()
     LENIENT_ORDER = auto()
     UNFENCED_PROXY = auto()
+    BETWEEN_COMMANDS = auto()  # for these two, `other_site` is `command << 32 | site`
+    SAME_VALUE_BETWEEN_COMMANDS = auto()
     OUT_OF_BOUNDS = auto()
     BAD_ADDRESS = auto()
     MISALIGNED = auto()
@@ -196,6 +230,10 @@ class Uniform(IntEnum):
     GROUP_Y = auto()
     GROUP_Z = auto()
     RANK = auto()
+    GRID_X = auto()
+    GRID_Y = auto()
+    GRID_Z = auto()
+    BLOCKS = auto()  # and on: where the host keeps each block of the launch's data
 
 
 class Watch(IntEnum):

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 from sim.native.functions import native
+from sim.state.codes import Access
 from sim.state.heap import allocate, reallocate
-from sim.state.structs import FAULT_BYTES, LOG_ENTRY_BYTES, Fault, Heap, Log, LogEntry, Machine
+from sim.state.lasting import Heap
+from sim.state.structs import FAULT_BYTES, LOG_ENTRY_BYTES, Fault, Log, LogEntry, Machine, Record
+
+RACY_LOADS_KEPT = 1 << 22
 
 
 @native
@@ -17,6 +21,7 @@ def count_fault(m: Machine, hazard: int, site: int, other_site: int, thread: int
         fault = Fault(allocate(m.heap, FAULT_BYTES))
         fault.next = Fault(m.faults[site])
         m.faults[site] = fault.address
+        m.fault_count += 1
         fault.hazard, fault.site, fault.other_site = hazard, site, other_site
         fault.thread, fault.time = thread, m.time
     fault.count += 1
@@ -34,3 +39,19 @@ def append_event(heap: Heap, log: Log, actor: int, lanes: int, time: int, site: 
     event.actor, event.lanes, event.time, event.site = actor, lanes, time, site
     event.pc = event.detail = event.target = 0
     return event
+
+
+@native
+def log_racy_load(m: Machine, fault: Fault, record: Record, lanes: int) -> None:
+    if record.flags & (Access.WRITE | Access.STRONG) or record.actor != record.issuer:
+        return
+    log = m.racy_loads
+    fault.sampled |= record.flags & Access.REPEATED != 0
+    for index in range(max(0, log.count - 4), log.count):
+        if log.events[index].time == record.time:
+            log.events[index].lanes |= lanes
+            return
+    if log.count < RACY_LOADS_KEPT:
+        append_event(m.heap, log, record.actor, lanes, record.time, record.site)
+    else:
+        fault.sampled = 1

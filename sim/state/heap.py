@@ -1,4 +1,4 @@
-"""Zeroed memory that belongs to one machine and is freed with it."""
+"""Zeroed memory that belongs to one heap and is freed with it."""
 
 from __future__ import annotations
 
@@ -7,9 +7,10 @@ import os
 from pathlib import Path
 
 from sim.native.functions import native
-from sim.native.primitives import calloc, copy_bytes, free, out_of_memory
-from sim.state.structs import BLOCK_BYTES, Block, Heap
+from sim.native.primitives import calloc, copy_bytes, free, map_zeros, out_of_memory, unmap
+from sim.state.lasting import BLOCK_BYTES, Block, Heap
 
+LARGEST_DENSE = 1 << 18
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -22,16 +23,42 @@ def most_history_bytes() -> int:
 
 
 @native
-def _allocate(heap: Heap, head: Block, size: int) -> int:
-    block = Block(calloc(1, BLOCK_BYTES + size) if heap.allocated + size <= heap.most_allocated else 0)
-    if not block:
+def charge(heap: Heap, size: int) -> None:
+    """Count memory that is about to be used."""
+    if heap.allocated + size > heap.most_allocated:
         out_of_memory(size)
-    block.size, block.previous, block.next = size, head, head.next
+    heap.allocated += size
+
+
+@native
+def _link(head: Block, block: Block) -> int:
+    block.previous, block.next = head, head.next
     if head.next:
         head.next.previous = block
     head.next = block
-    heap.allocated += size
     return block.address + BLOCK_BYTES
+
+
+@native
+def _allocate(heap: Heap, head: Block, size: int) -> int:
+    charge(heap, size)
+    block = Block(calloc(1, BLOCK_BYTES + size))
+    if not block:
+        out_of_memory(size)
+    block.size = size
+    return _link(head, block)
+
+
+@native
+def allocate_sparse(heap: Heap, size: int) -> int:
+    """A table of which little may be touched. The caller charges for that part."""
+    if size <= LARGEST_DENSE:
+        return allocate(heap, size)
+    block = Block(map_zeros(BLOCK_BYTES + size))
+    if block.address == -1:
+        out_of_memory(size)
+    block.mapped = BLOCK_BYTES + size
+    return _link(heap.blocks, block)
 
 
 @native
@@ -53,7 +80,10 @@ def deallocate(heap: Heap, address: int) -> None:
         if block.next:
             block.next.previous = block.previous
         heap.allocated -= block.size
-        free(block.address)
+        if block.mapped:
+            unmap(block.address, block.mapped)
+        else:
+            free(block.address)
 
 
 @native

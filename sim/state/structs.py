@@ -6,6 +6,7 @@ from typing import Annotated
 
 from sim.native.structs import I8, I32, U32, I32s, I64s, Inline, Struct, U8s, U32s, lay_out
 from sim.state.codes import MAX_ACCESS_BYTES, MAX_LANES, PLANE_COUNT, UNDEFINED_BITS, Scope
+from sim.state.lasting import Author, Extent, Heap, Mark, Store
 
 SCOPE_COUNT = len(Scope)
 MEETINGS_KEPT = 16
@@ -45,18 +46,6 @@ class Instruction(Struct):
     table: I32s
 
 
-class ClockNode(Struct):
-    """Says that every actor in an aligned range is known up to `floor`; its halves may be known further."""
-
-    first: int
-    floor: int
-    newest: int  # the highest floor in this subtree
-    level: I32  # the range holds 2**level actors
-    marked: I32
-    left: I32
-    right: I32
-
-
 class View(Struct):
     """A clock for each plane."""
 
@@ -90,6 +79,7 @@ class Publication(Struct):
     offset: int
     scope: int
     instance: int
+    earlier: int  # the clock of what earlier commands released here
     offered: Annotated[View, Inline()]
 
 
@@ -125,8 +115,23 @@ class HistoryNode(Struct):
     mark: I8
 
 
+class Page(Struct):
+    """Bytes of a region that the run has touched. Shared and tensor memory are one page, however large."""
+
+    next: Page
+    start: int
+    end: int
+    saved: int  # where its bytes from before the run are; see `memory.pages`
+    rivals: (
+        int  # 1 if commands that are not ordered before this one have read it, plus 2 if they have written
+    )
+    claims: I64s  # bitmaps of the bytes that this command has touched, one for each Claim
+    marks: Mark
+    mark_count: int
+
+
 class Region(Struct):
-    """A global object, a workgroup's shared or tensor memory, or a wave's private memory."""
+    """An allocation as one run sees it, a workgroup's shared or tensor memory, or a wave's private memory."""
 
     data: U8s
     size: int
@@ -136,6 +141,13 @@ class Region(Struct):
     read_only: int
     initialised: int
     usage: int  # the one harmless way in which it has been used so far, while it has no history
+    first_site: int  # of the first access
+    extent: Extent  # for global memory
+    next: Region  # of the machine's global regions
+    followed: int  # its accesses matter to other commands, or theirs to it
+    pages: I64s  # the address of each open Page, by index
+    opened: Page  # the same as a list
+    open_bytes: int
     shift: int  # a cell covers 2**shift bytes
     cells: U32s
     nodes: HistoryNode
@@ -257,34 +269,9 @@ class Fault(Struct):
     sampled: int  # not every occurrence was visited
 
 
-class Block(Struct):
-    """The header of an allocation."""
-
-    previous: Block
-    next: Block
-    size: int
-    padding: int
-
-
-class Heap(Struct):
-    """Memory that is freed together, and the vector clocks in it. Each run has one, and so has the device."""
-
-    allocated: int
-    most_allocated: int
-    blocks: Annotated[Block, Inline()]
-    clock_blocks: Annotated[Block, Inline()]  # those that the clock collector scans
-    clock_nodes: ClockNode
-    clock_count: int
-    clock_capacity: int
-    free_clock: int
-    clocks_until_collection: int
-    joins: I64s
-
-
 class Code(Struct):
     """A lowered kernel. It is the same for all launches of one shape."""
 
-    program: Instruction
     register_image: U8s
     register_bytes: int
     wave_size: int
@@ -297,6 +284,16 @@ class Code(Struct):
     independent_lanes: int  # NVIDIA's rules rather than AMD's
     keeps_shared_history: int  # barriers may not forget it
     tracking: int  # it follows racy and uninitialised values
+    releases: int  # it may release at the device's scope
+
+
+class Standing(Struct):
+    """How a launch stands to the commands before it."""
+
+    inherited: int  # the clock of what comes before all its threads
+    heard: int  # what any of them has learned of other commands since
+    informant: Author  # the last command that one of them heard from
+    news: Annotated[View, Inline()]  # what came before that command
 
 
 class Machine(Struct):
@@ -306,13 +303,23 @@ class Machine(Struct):
     heap: Annotated[Heap, Inline()]
 
     # The launch.
+    program: Instruction  # the code's own, or a copy with breakpoints
     grid: Annotated[I64s, Inline(3)]  # in clusters
     cluster_count: int
     capacity: int  # how many clusters the chip holds
-    windows: Region
-    window_count: int
     keeps_overwritten: int
+    wants_overwritten: int  # the next attempt should keep it
+    wants_history: U8s  # for each site: whether a region needs history if that site is the first to touch it
     watches: U8s  # a Watch for each workgroup, or null
+
+    # The device.
+    store: Store
+    serial: int
+    regions: Region  # the global ones that it has opened
+    keeps: int  # a Keeps
+    author: Author
+    standing: Standing
+    mark: Annotated[Mark, Inline()]  # a part of the running access
 
     # Scheduling.
     resident: I64s  # the addresses of each resident cluster's groups, then of spare ones
@@ -350,6 +357,7 @@ class Machine(Struct):
 
     # Results.
     faults: I64s  # a list for each site
+    fault_count: int
     log: Annotated[Log, Inline()]
     log_limit: int  # for each wave
     tallies: Annotated[Log, Inline()]  # counts what runs beyond that limit
@@ -387,11 +395,12 @@ class Machine(Struct):
 lay_out(list(globals().values()))
 
 # Native code cannot read class attributes.
-BLOCK_BYTES, CLOCK_NODE_BYTES, LOG_ENTRY_BYTES, FAULT_BYTES = (
-    Block.SIZE,
-    ClockNode.SIZE,
+LOG_ENTRY_BYTES, FAULT_BYTES, PAGE_STATE_BYTES, REGION_BYTES = (
     LogEntry.SIZE,
     Fault.SIZE,
+    Page.SIZE,
+    Region.SIZE,
 )
+CODE_BYTES, STANDING_BYTES = Code.SIZE, Standing.SIZE
 GATE_BYTES, GROUP_BYTES, KNOWLEDGE_BYTES, NODE_BYTES = Gate.SIZE, Group.SIZE, Knowledge.SIZE, HistoryNode.SIZE
 PUBLICATION_BYTES, RECORD_BYTES, VIEW_BYTES, WAVE_BYTES = Publication.SIZE, Record.SIZE, View.SIZE, Wave.SIZE

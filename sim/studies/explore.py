@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from sim.common.errors import InputError
 from sim.common.findings import Finding, Kind, counted
-from sim.engine.execution import Schedule
+from sim.engine.schedules import Schedule
 from sim.handlers.landings import Landing
 from sim.report.result import Result, Status
 from sim.scenario.expectations import Expectations
@@ -100,7 +100,6 @@ def explore(
             merged.suppressions = [
                 replace(old, findings=old.findings + _unseen(now.findings, old.findings)) for old, now in both
             ]
-            merged.ir_lines |= result.ir_lines
         tried += 1
         if result.message:
             merged.message = f"{result.message} (in {_described(number)})" if number else result.message

@@ -172,7 +172,7 @@ def _loops(flat: FlatProgram) -> list[tuple[int, int] | None]:
 def price(flat: FlatProgram, p: Parameters) -> NDArray[Any]:
     """A COST for each pc."""
     costs, uses, loops = np.zeros(len(flat.steps), COST), _find_uses(flat), _loops(flat)
-    slot = max(1.0, flat.launch.wave_size * p.schedulers / p.alu_lanes)
+    slot = max(1.0, flat.shape.wave_size * p.schedulers / p.alu_lanes)
     costs["issue"], costs["serial"], costs["first_use"] = 1, slot, NEVER
     unpacks: set[Value] = set()
     may_spin = np.zeros(len(costs), np.bool_)

@@ -30,14 +30,14 @@ class Model:
         self, recording: Recording, p: Parameters, drawn: Collection[int] = (), marks: Collection[int] = ()
     ) -> None:
         """The waves of the workgroups that are `drawn` remember every stay, and when the events at `marks` ran."""
-        self.recording, self.p, self.launch = recording, p, recording.flat.launch
+        self.recording, self.p, self.launch = recording, p, recording.launch
         self.log = Log(recording, price(recording.flat, p), p, marks)
         owners = [group_of(int(recording.events["actor"][positions[0]])) for positions in self.log.by_wave]
         self.drawn, self.groups = drawn, sorted(replayed_groups(recording, set(owners), drawn))
         waves = zip(owners, self.log.by_wave, strict=True)
         self.tracks = [Track(self.log, positions) for owner, positions in waves if owner in self.groups]
         self.clusters = sorted({group // self.launch.cluster_size for group in self.groups})
-        self.occupancy = Occupancy.of(recording.flat, p)
+        self.occupancy = Occupancy.of(recording, p)
         self.places = math.ceil(len(self.clusters) / self.occupancy.resident) * self.occupancy.resident
         self.copies = self.places / len(self.clusters)
         self.logged_part = min(track.logged / track.length for track in self.tracks)
@@ -69,7 +69,7 @@ class Model:
         copied = (act for some in acts for act in some if isinstance(act, Work))
         traffic += sum(work.size for work in copied if work.engine is Engine.COPY) / self.logged_part
         traffic *= self.mean_ratio / len(self.groups)
-        size = sum(made.contents.nbytes for made in self.recording.flat.memory.globals)
+        size = self.recording.global_bytes
         return Memory(self.p, self.occupancy, math.prod(self.launch.grid), traffic / max(size, 1))
 
     def _hot_addresses(self) -> dict[int, float]:

@@ -19,7 +19,7 @@ SAMPLED_EVENTS = 100_000
 
 def watch(execution: Execution, groups: list[int], events: int) -> None:
     """The sample and these workgroups, which share the events, and the outer ones as closely."""
-    launch = execution.flat.launch
+    launch = execution.launch
     wanted = {*groups, *sampled_groups(launch)}
     limit = events // (len(wanted) * launch.waves)
     execution.watch(dict.fromkeys([*wanted, *outer_groups(launch)], Watch.EVERYTHING), limit)
@@ -33,10 +33,12 @@ def watch_sample(execution: Execution) -> None:
 
 def recording_of(execution: Execution) -> Recording:
     m = execution.machine
-    work = U8s(m.work.address).view(8 * math.prod(execution.flat.launch.grid)).view(np.int64)
+    work = U8s(m.work.address).view(8 * math.prod(execution.launch.grid)).view(np.int64)
     finished = m.finished == m.cluster_count
     return Recording(
         execution.flat,
+        execution.launch,
+        sum(region.size for region in execution.regions()),
         events_of(m.log),
         execution.running.acts,
         m.log_limit,
@@ -48,8 +50,8 @@ def recording_of(execution: Execution) -> Recording:
 
 
 def parameters_of(execution: Execution) -> Parameters:
-    launch = execution.flat.launch
-    return parameters_for(launch.target, launch.wave_size, execution.options.timing)
+    launch = execution.launch
+    return parameters_for(launch.target, launch.wave_size, execution.setup.options.timing)
 
 
 def timing_of(execution: Execution) -> Timing | None:

@@ -48,7 +48,7 @@ class Extrapolation:
         is_global, is_shared = windows >= FIRST_GLOBAL_WINDOW, windows == SHARED_WINDOW
         sizes = np.zeros(count)
         for pc in np.flatnonzero(is_global | is_shared).tolist():
-            sizes[pc] = flat.instructions[pc].width * flat.instructions[pc].count * flat.launch.wave_size
+            sizes[pc] = flat.instructions[pc].width * flat.instructions[pc].count * flat.shape.wave_size
         accesses = np.flatnonzero(log.in_global)
         hits = np.bincount(log.pcs[accesses], log.count(accesses, 1) == 0, count)
         misses = is_global * (1 - hits / np.maximum(np.bincount(log.pcs[accesses], minlength=count), 1))
@@ -56,7 +56,7 @@ class Extrapolation:
         global_stalls, shared_stalls = (
             _stalling_loads(np.where(kind, awaited, NEVER)) for kind in (is_global, ~is_global)
         )
-        barrier = p.barrier_latency + p.barrier_cycles_per_wave * flat.launch.waves
+        barrier = p.barrier_latency + p.barrier_cycles_per_wave * flat.shape.waves
         self.demands = np.zeros((count, BANKS + 1))  # in cycles, of running each pc once
         self.demands[:, SERIAL] = costs["serial"] + barrier * (costs["opcode"] == Opcode.BARRIER)
         self.demands[:, STALLS] = shared_stalls * p.shared_latency

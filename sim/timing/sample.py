@@ -24,6 +24,8 @@ class Recording:
     """What the core logged."""
 
     flat: FlatProgram
+    launch: Launch
+    global_bytes: int  # of the allocations that it touched
     events: NDArray[Any]
     acts: Mapping[int, Sequence[Act]]  # by position in `events`
     limit: int  # of events for each wave
@@ -56,7 +58,7 @@ def outer_groups(launch: Launch) -> list[int]:
 
 def replayed_groups(recording: Recording, watched: set[int], drawn: Collection[int]) -> set[int]:
     """An outer cluster joins the sample only if it does more than any in it, since it may be almost empty."""
-    launch, work = recording.flat.launch, recording.work
+    launch, work = recording.launch, recording.work
     chosen = watched & {*sampled_groups(launch), *drawn}
     most = max((work[group] for group in chosen), default=-1)
     longer = (group // launch.cluster_size for group in watched if work[group] > most)
@@ -70,9 +72,9 @@ class Occupancy:
     rounds: float  # how many times the busiest unit fills
 
     @staticmethod
-    def of(flat: FlatProgram, p: Parameters) -> Occupancy:
-        launch, groups, units = flat.launch, math.prod(flat.launch.grid), math.ceil(p.units)
-        fit = launch.target.capacity(launch.waves * launch.wave_size, flat.memory.shared_bytes)
+    def of(recording: Recording, p: Parameters) -> Occupancy:
+        launch, fit, units = recording.launch, recording.flat.capacity, math.ceil(p.units)
+        groups = math.prod(launch.grid)
         per_unit = max(1, min(fit // launch.target.units, int(p.waves_per_unit) // launch.waves))
         concurrent = min(groups, launch.resident_workgroups or per_unit * units)
         resident = min(per_unit, math.ceil(concurrent / units))

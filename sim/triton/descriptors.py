@@ -11,7 +11,7 @@ import numpy as np
 from sim.common.errors import Unsupported
 from sim.isa.amd import tensor_copies as mover
 from sim.isa.nvidia import tensor_maps
-from sim.program.launch import Alias, Argument, Buffer, Scalar, Struct, TensorMap
+from sim.program.arguments import Alias, Argument, Buffer, Scalar, Struct, TensorMap
 from sim.triton.kernels import Binary
 
 WORD = np.dtype(np.uint32)

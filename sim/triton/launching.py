@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from sim.common.errors import InputError
-from sim.program.launch import Argument, Buffer, Scalar
+from sim.program.arguments import Argument, Buffer, Scalar
 from sim.program.targets import find_target
 from sim.report.result import Result, Status
-from sim.runs.requests import Settings, run_request
-from sim.scenario.request import Request
+from sim.runs.requests import run_request
+from sim.runs.settings import Settings
+from sim.scenario.request import LaunchStep, Request
 from sim.triton.descriptors import descriptor_arguments
 from sim.triton.kernels import Bound, configurations, from_compiled, from_folder, from_jit
 from sim.triton.saving import save_scenario
@@ -46,10 +47,10 @@ def launch(
         last = None
         for bound, label in _candidates(kernel, target, config, args, kwargs):
             memory = _memory_of(bound)
-            request = _request(bound, grid, memory, max_steps)
+            step = _step(bound, grid, memory, max_steps)
             if save:
-                save_scenario(request, Path(save))
-            result = run_request(request, Settings(strict=strict))
+                save_scenario(step, Path(save))
+            result = run_request(Request(steps=(step,)), Settings(strict=strict))
             result.variant, last = label or None, (result, memory)
             if result.status != Status.CLEAN:
                 break
@@ -96,7 +97,7 @@ def _memory_of(bound: Bound) -> HostMemory:
     )
 
 
-def _request(bound: Bound, grid: Grid, memory: HostMemory, max_steps: int | None) -> Request:
+def _step(bound: Bound, grid: Grid, memory: HostMemory, max_steps: int | None) -> LaunchStep:
     metadata = bound.binary.metadata
     try:
         programs, *others = map(operator.index, np.atleast_1d(grid(bound.named) if callable(grid) else grid))
@@ -104,7 +105,7 @@ def _request(bound: Bound, grid: Grid, memory: HostMemory, max_steps: int | None
         raise InputError(f"the grid must be one to three whole numbers: {error}") from error
     groups = (programs * metadata["num_ctas"], *others)
     scratch = (_scratch(name, metadata, math.prod(groups)) for name in ("global_scratch", "profile_scratch"))
-    return Request(
+    return LaunchStep(
         ir=bound.binary.ir,
         kernel=metadata["name"],
         target=bound.binary.target.name,

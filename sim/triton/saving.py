@@ -9,29 +9,29 @@ import numpy as np
 import yaml
 from numpy.typing import NDArray
 
-from sim.program.launch import Alias, Argument, Buffer, Scalar, Struct, leaves
+from sim.program.arguments import Alias, Argument, Buffer, Scalar, Struct, leaves
 from sim.report.files import replacing, save_arrays
 from sim.scenario.arrays import DTYPES
-from sim.scenario.request import Request
+from sim.scenario.request import LaunchStep
 
 DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 
-def save_scenario(request: Request, path: Path) -> None:
-    ir, data = path.with_suffix(request.ir.suffix), path.with_suffix(".npz")
+def save_scenario(step: LaunchStep, path: Path) -> None:
+    ir, data = path.with_suffix(step.ir.suffix), path.with_suffix(".npz")
     document = {
         "ir": ir.name,
         **{
-            key: getattr(request, key)
+            key: getattr(step, key)
             for key in ("kernel", "target", "grid", "block", "cluster", "shared_bytes")
         },
-        **({"max_steps": request.max_steps} if request.max_steps else {}),
-        "args": [_entry(argument, data.name) for argument in request.arguments],
+        **({"max_steps": step.max_steps} if step.max_steps else {}),
+        "args": [_entry(argument, data.name) for argument in step.arguments],
     }
-    buffers = (leaf for leaf in leaves(request.arguments) if isinstance(leaf, Buffer) and leaf.initialised)
+    buffers = (leaf for leaf in leaves(step.arguments) if isinstance(leaf, Buffer) and leaf.initialised)
     save_arrays({buffer.name: _nameable(buffer.contents) for buffer in buffers}, data)
     with replacing(ir) as stream:
-        stream.write(request.ir.read_bytes())
+        stream.write(step.ir.read_bytes())
     with replacing(path) as stream:
         yaml.safe_dump(
             document, stream, encoding="utf-8", sort_keys=False, default_flow_style=None, width=110

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from sim.common.dtypes import numpy_type
 from sim.common.errors import InputError, Unsupported
-from sim.program.launch import Alias, Buffer
+from sim.program.arguments import Alias, Buffer
 
 ASSUMED_ALIGNMENT = 16
 

@@ -18,7 +18,7 @@ from sync_kernels import (
 
 from sim.frontends.inputs import open_input
 from sim.isa.emitter import Emitter
-from sim.program.launch import Launch, Scalar
+from sim.program.launch import Shape
 from sim.program.targets import find_target
 
 JOIN, WAIT, LEAVE = "s.barrier.join(LDS @a)", "s.barrier.wait(i16 1)", "s.barrier.leave(i16 1)"
@@ -184,8 +184,7 @@ def test_array_elements_are_separate_barriers(space, step):
     ("lines", "hosted"), [([SIGNAL_ALL, WAIT_ALL], False), ([SIGNAL_ALL, WRITE, WAIT_ALL], True)]
 )
 def test_adjacent_halves_become_the_core_s_barrier(lines, hosted, tmp_path):
-    arguments = Scalar("x", 0), Scalar("out", 0)
-    b = Emitter(Launch("k", find_target("gfx1200"), 32, (1, 1, 1), (64, 1, 1), arguments))
+    b = Emitter(Shape("k", find_target("gfx1200"), 32, (64, 1, 1)))
     open_input(tmp_path / "k.ll", content=module(lines).encode()).translate(b)
     b.finish()
     assert b.program.hosts_barrier == hosted

@@ -111,7 +111,7 @@ def test_the_report_is_the_same_with_any_jobs_and_hash_seed(scenario):
 
 
 def test_a_bug_is_an_incomplete_run(simrun, scenario, monkeypatch):
-    monkeypatch.setattr("sim.runs.requests.simulate", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("sim.runs.requests.run_once", lambda *_, **__: 1 / 0)
     status, (run,) = simrun(scenario())
     assert (status, run["status"]) == (3, "incomplete")
     assert "a bug in simrun" in run["message"]
@@ -123,7 +123,7 @@ def test_a_killed_worker_costs_only_its_own_run(simrun, scenario, monkeypatch):
     real = sim.runs.requests.run_request
     monkeypatch.setattr(
         "sim.runs.requests.run_request",
-        lambda request, *rest: os._exit(9) if request.grid == (7,) else real(request, *rest),
+        lambda request, *rest: os._exit(9) if request.steps[0].grid == (7,) else real(request, *rest),
     )
     status, runs = simrun(scenario(more="variants: {a: {}, b: {grid: 7}, c: {}}"), "--jobs", 2)
     assert (status, [run["status"] for run in runs]) == (3, ["clean", "incomplete", "clean"])

@@ -58,7 +58,7 @@ def test_paths_with_spaces_and_accents_and_compressed_ir(simrun, scenario, tmp_p
         ({"[1, 2, 3, 4]": "1e39"}, 6, "does not fit float32"),
         ({"f32, shape: 4, init: [1,": "u8, shape: 4, init: [256,"}, 6, "256 does not fit uint8"),
         ({"[1, 2, 3, 4]": "absent.npy"}, 6, "cannot read absent.npy"),
-        ({"shape: 4}": "shape: [65536, 65536]}"}, 7, "over the limit of 2 GiB"),
+        ({"shape: 4}": "shape: [65536, 65536, 4]}"}, 7, "over the limit of 48 GiB"),
         ({"name: out": "name: x"}, 7, "two arguments are named 'x'"),
         ({"  - {name: factor, value: 0.5}\n": ""}, 7, "takes 3 arguments, but 2 are given"),
         ({"  outputs": "\toutputs"}, 10, "spaces, not tabs"),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import sim
-from sim.engine import execution
+from sim.memory import allocations
 from sim.program import builder
 
 DOUBLING_TYPES = "".join(f"%t{n} = type {{%t{n + 1}, %t{n + 1}}}\n" for n in range(60)) + "%t60 = type {i32}"
@@ -75,9 +75,9 @@ def test_a_larger_budget_lets_a_long_loop_end():
     assert run(finite, max_steps=10**9).status == "findings"
 
 
-@pytest.mark.parametrize("kibibytes", [0, 16, 32])
+@pytest.mark.parametrize("kibibytes", [8, 16, 32])
 def test_history_that_outgrows_memory_ends_the_run_as_incomplete(monkeypatch, kibibytes):
-    monkeypatch.setattr(execution, "most_history_bytes", lambda: kibibytes << 10)
+    monkeypatch.setattr(allocations, "most_history_bytes", lambda: kibibytes << 10)
     result = run(llvm(RACING_LOOP.format(end=10_000)))
     assert result.status == "incomplete"
     assert "outgrew this machine's memory" in result.message

@@ -4,11 +4,11 @@ import os
 import random
 import re
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 
 from sim.common.errors import SimrunError
-from sim.runs.requests import Settings, run_request
+from sim.runs.requests import run_request
+from sim.runs.settings import Settings
 from sim.scenario.reader import read_scenario
 
 MUTANTS = int(os.environ.get("SIMRUN_MUTANTS", "40"))
@@ -38,7 +38,10 @@ def test_every_mutant_ends_in_a_report_or_a_located_error():
     for seed in range(MUTANTS):
         chance = random.Random(seed)
         request = chance.choice(read_scenario(chance.choice(SCENARIOS))).request(0)
-        request = replace(request, ir_content=mutated(request.ir.read_text(), chance).encode())
+        launch = request.launches[0]
+        request = request.with_module(
+            launch.module, ir_content=mutated(launch.ir.read_text(), chance).encode()
+        )
         try:
             result = run_request(request, Settings(max_steps=2_000_000))
         except SimrunError as error:

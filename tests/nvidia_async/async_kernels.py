@@ -6,9 +6,9 @@ from unittest import mock
 import numpy as np
 
 from sim import api
-from sim.engine.execution import Schedule
+from sim.engine.schedules import Schedule
 from sim.handlers.landings import Landing
-from sim.runs.requests import Settings
+from sim.runs.settings import Settings
 
 X = np.arange(1, 1025, dtype=np.int32)
 ON_BARRIER = "mbarrier::complete_tx::bytes"

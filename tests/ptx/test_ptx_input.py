@@ -12,7 +12,7 @@ from sim.api import run
 from sim.common.errors import SimrunError
 from sim.frontends.ptx import PtxFrontend
 from sim.isa.emitter import Emitter
-from sim.program.launch import Buffer, Launch
+from sim.program.launch import Shape
 from sim.program.targets import find_target
 from sim.readers.ptx.mangling import function_name
 from sim.readers.ptx.parser import parse
@@ -164,7 +164,7 @@ def test_the_launch_must_fit_the_kernels_directives():
 
 def test_mangled_files_never_give_a_traceback():
     rng, words, translated = random.Random(0), re.findall(r"[\w%]+|\s+|.", RICH), 0
-    shape = Launch("k", find_target("sm_90"), 32, (1, 1, 1), (32, 1, 1), (Buffer("out", np.zeros(32)),))
+    shape = Shape("k", find_target("sm_90"), 32, (32, 1, 1))
     for _ in range(100):
         mangled = words.copy()
         for _ in range(rng.randint(1, 2)):

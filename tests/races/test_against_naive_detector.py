@@ -9,14 +9,16 @@ import pytest
 from naive_detector import LANES, NaiveDetector
 from random_programs import MEMORY_BYTES, RandomProgram
 
+from sim.diagnosis.attempts import attempted
 from sim.diagnosis.observations import observed_faults
-from sim.engine.execution import Execution, Options, Schedule, Wanted, events_of
-from sim.frontends.inputs import open_input
+from sim.engine.execution import events_of
+from sim.engine.schedules import Schedule
 from sim.handlers.running import group_of, wave_of
-from sim.lower.flat import lower
 from sim.native.primitives import bits
-from sim.program.launch import Buffer, Launch
-from sim.program.targets import find_target
+from sim.program.arguments import Buffer
+from sim.runs.playing import Play
+from sim.runs.settings import Settings
+from sim.scenario.request import LaunchStep, Request
 from sim.state.codes import Hazard, Opcode, Watch
 
 PROGRAMS = int(os.environ.get("SIMRUN_PROGRAMS", "60"))
@@ -25,19 +27,24 @@ PROGRAMS = int(os.environ.get("SIMRUN_PROGRAMS", "60"))
 def run_fast(program, text):
     """The racing pairs of lines, whether any pair is ordered only leniently, and what ran in which order."""
     arguments = Buffer("table", program.table()), Buffer("global", np.zeros(MEMORY_BYTES, np.uint8))
-    target = find_target("gfx1100" if program.is_amd else "sm_80")
-    launch = Launch("k", target, LANES, (program.groups, 1, 1), (program.block, 1, 1), arguments)
-    flat, wanted = lower(open_input(Path("random.ll"), content=text.encode()), launch), Wanted()
+    target = "gfx1100" if program.is_amd else "sm_80"
+    launch = LaunchStep(
+        ir=Path("random.ll"),
+        ir_content=text.encode(),
+        target=target,
+        grid=program.groups,
+        block=program.block,
+        arguments=arguments,
+    )
     schedule = Schedule(
         reverse_waves=program.seed % 3 == 1, shuffle=program.seed if program.seed % 3 == 2 else 0
     )
-    while True:
-        with Execution(flat, Options(schedule), wanted) as execution:
-            execution.watch(dict.fromkeys(range(program.groups), Watch.EVERYTHING), 1 << 20)
-            if execution.run():
-                faults = observed_faults(execution.machine, len(flat.sites))
-                events = events_of(execution.machine.log)
-                break
+    setup = Play(Request(steps=(launch,)), Settings(schedule=schedule)).up_to(0)
+    flat, watches = setup.flat, dict.fromkeys(range(program.groups), Watch.EVERYTHING)
+    with attempted(setup, lambda execution: execution.watch(watches, 1 << 20)) as execution:
+        assert not execution.gap
+        faults = observed_faults(execution.machine, len(flat.sites))
+        events = events_of(execution.machine.log)
     line = [site.location.ir_line for site in flat.sites]
     races = {frozenset((line[f.site], line[f.other_site])) for f in faults if f.hazard == Hazard.RACE}
     steps = [

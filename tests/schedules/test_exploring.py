@@ -8,8 +8,8 @@ from two_vendors import module, on_both, ptx, run, scenario, two_threads
 import sim
 from sim import api
 from sim.cli import main
-from sim.engine.execution import Schedule
-from sim.runs.requests import Settings
+from sim.engine.schedules import Schedule
+from sim.runs.settings import Settings
 
 ARRIVE = "@%first mbarrier.arrive.shared.b64 _, [bar]; "
 WAIT = "setp.lt.u32 %p, %t, 32; @%p ret; again: mbarrier.try_wait.parity.shared.b64 %p, [bar], 0; @!%p bra again;"

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sim.barriers.addresses import decode
-from sim.common.findings import Kind, counted
-from sim.diagnosis.explain.names import LOCAL_SPACES, spot_at
+from sim.common.findings import Kind, Place, counted
+from sim.diagnosis.explain.names import LOCAL_SPACES, Spot, spot_at, spot_in
 from sim.diagnosis.explain.vocabulary import VOCABULARIES
 from sim.diagnosis.observations import Observed
 from sim.handlers.running import Running
+from sim.memory.allocations import Allocation
+from sim.memory.misuse import life_of
 from sim.native.primitives import ALL_64
 from sim.program.blocks import Fact, Site
 from sim.state.codes import RANK_SHIFT, SHARED_APERTURE, WINDOW_SHIFT, WRONG_SPACE, Hazard, Space
@@ -23,6 +26,7 @@ class Complaint:
     kind: Kind
     message: str  # follows "a read of 4 bytes"
     detail: str = ""
+    places: Sequence[Place] = ()  # where the object was allocated and freed
 
 
 def complaint_about(fault: Observed, site: Site, running: Running) -> Complaint:
@@ -48,14 +52,28 @@ def complaint_about(fault: Observed, site: Site, running: Running) -> Complaint:
             return Complaint(
                 Kind.INVALID_ACCESS, f"goes through a null pointer to {words.memory(spot.space)}"
             )
-    extent = counted(spot.size, "byte")
-    if spot.shape:
-        extent = f"{' x '.join(map(str, spot.shape))} elements ({extent})"
-    side = "before the start" if spot.offset < 0 else "past the end"
+    if made := running.memory.global_at(address):
+        return complaint_within(made, address, fault.size)
     if spot.offset >= 0 and spot.offset + fault.size <= spot.size:  # so far out that it reads as another rank
         offset = address & LOCAL_NULL
         return Complaint(Kind.OUT_OF_BOUNDS, f"at {offset:#x} is outside {words.memory(spot.space)}")
-    return Complaint(Kind.OUT_OF_BOUNDS, f"at {spot} goes {side} of {spot.name}", f"{spot.name} has {extent}")
+    return _overrun(spot, [])
+
+
+def complaint_within(made: Allocation, address: int, size: int) -> Complaint:
+    """For an access to an allocation's slot that found no memory there."""
+    spot = spot_in(made, address)
+    if made.freed and 0 <= spot.offset <= spot.size - size:
+        return Complaint(Kind.INVALID_ACCESS, f"at {spot} comes after it was freed", places=life_of(made))
+    return _overrun(spot, [made.made] if made.made else [])
+
+
+def _overrun(spot: Spot, places: Sequence[Place]) -> Complaint:
+    extent = counted(spot.size, "byte")
+    if spot.shape:
+        extent = f"{' x '.join(map(str, spot.shape))} elements ({extent})"
+    message = f"at {spot} goes {'before the start' if spot.offset < 0 else 'past the end'} of {spot.name}"
+    return Complaint(Kind.OUT_OF_BOUNDS, message, f"{spot.name} has {extent}", places)
 
 
 def _stray(fault: Observed, address: int) -> Complaint:

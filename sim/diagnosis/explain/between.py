@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
-from sim.common.errors import Unsupported
+from sim.diagnosis.attempts import attempted
 from sim.diagnosis.observations import Observed, observed_faults
-from sim.engine.execution import STEPS_BETWEEN_PAUSES, Execution, Options, Wanted, events_of
+from sim.engine.execution import Execution, events_of
+from sim.engine.setup import Setup
 from sim.handlers.running import group_of
 from sim.handlers.trace import Act, Arrival, Phase, Wait
-from sim.lower.flat import FlatProgram
 from sim.native.primitives import ALL_64
 from sim.program.blocks import Fact, Site
 from sim.state.codes import GROUP_SHIFT, Opcode, Order, Planes, Scope, Watch
@@ -23,7 +22,7 @@ MOST_RACES = 256
 MOST_EVENTS_PER_WAVE = 1 << 17
 MOST_EVENTS = 1 << 22
 MOST_EVENTS_BETWEEN = 1 << 13
-FIRST_PAUSE = 1 << 10
+FIRST_GLANCE = 1 << 10
 LANE = 63
 MAY_SYNCHRONISE = re.compile(r"bar(rier|\b)|wait|arrive|fence|commit|asm")
 
@@ -101,23 +100,20 @@ class Between:
 class Replay:
     """Runs the launch again, as far as the last of the races."""
 
-    def __init__(
-        self, races: Sequence[Observed], flat: FlatProgram, options: Options, wanted: Wanted
-    ) -> None:
-        races, self._sites = races[:MOST_RACES], flat.sites
+    def __init__(self, races: Sequence[Observed], setup: Setup) -> None:
+        races, flat = races[:MOST_RACES], setup.flat
         groups = {group_of(thread) for race in races for thread in (race.thread, race.other_thread)}
-        with Execution(flat, options, wanted) as execution:
-            m, end = execution.machine, max(race.time for race in races)
+        self._sites, end = flat.sites, max(race.time for race in races)
 
-            def enough() -> bool:
-                if m.pause_at < STEPS_BETWEEN_PAUSES:  # look often at first, since most races come early
-                    m.pause_at = min(1 << m.steps.bit_length(), STEPS_BETWEEN_PAUSES)
-                return m.time > end or m.log.count > MOST_EVENTS
-
+        def prepare(execution: Execution) -> None:
             execution.watch(dict.fromkeys(groups, Watch.SYNCHRONISATION), MOST_EVENTS_PER_WAVE)
-            m.pause_at = FIRST_PAUSE
-            with suppress(Unsupported):  # the first run stopped at the same place, and says so
-                execution.run(enough)
+            execution.glance_at = FIRST_GLANCE  # since most races come early
+
+        def enough(execution: Execution) -> bool:
+            return execution.machine.time > end or execution.machine.log.count > MOST_EVENTS
+
+        with attempted(setup, prepare, enough) as execution:
+            m = execution.machine
             self._events, self._acts = events_of(m.log), execution.running.acts
             again = {_identity(fault) for fault in observed_faults(m, len(flat.sites))}
         self._replayed = again & set(map(_identity, races))

@@ -9,8 +9,9 @@ from pathlib import PurePath
 import numpy as np
 
 from sim.common.locations import demangled, own_frame
+from sim.memory.allocations import Allocation
 from sim.program.blocks import Fact, Site
-from sim.program.launch import MemoryMap
+from sim.program.placement import MemoryMap
 from sim.program.values import LocalObject, signed
 from sim.state.codes import PRIVATE_WINDOW, RANK_SHIFT, SHARED_WINDOW, WINDOW_SHIFT, Space
 
@@ -66,14 +67,17 @@ def _local_spot(local: LocalObject, offset: int) -> Spot:
     return Spot(name, local.space, offset - local.offset, local.size, local.element_bytes, shape)
 
 
+def spot_in(made: Allocation, address: int) -> Spot:
+    shape = made.contents.shape if made.is_argument else ()
+    return Spot(
+        demangled(made.name), Space.GLOBAL, address - made.address, made.size, made.contents.itemsize, shape
+    )
+
+
 def spot_at(memory: MemoryMap, address: int, *sites: Site) -> Spot | None:
     """Where a flat address lies, in the object that these sites' pointers came from if that is known."""
     if made := memory.global_at(address):
-        array = made.contents
-        shape = array.shape if made in memory.buffers.values() else ()
-        return Spot(
-            demangled(made.name), Space.GLOBAL, address - made.address, array.nbytes, array.itemsize, shape
-        )
+        return spot_in(made, address)
     if not (space := LOCAL_SPACES.get(address >> WINDOW_SHIFT)):
         return None
     half_rank = 1 << RANK_SHIFT - 1  # so that an address just below a block's memory counts as that block's

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable
 
 from sim.common.errors import Unsupported
 from sim.isa.amd.hostcalls import hostcall_buffer
@@ -16,6 +15,8 @@ from sim.state.codes import PRIVATE_APERTURE, SHARED_APERTURE, Space, Uniform
 AXES = {"x": 0, "y": 1, "z": 2}
 KERNEL_DISPATCH = 2  # the packet's type
 REAL_TIME_MESSAGE = 0x83
+# The bytes of the grid, and of how many dimensions it has.
+VARYING_IN_PACKET, VARYING_IN_IMPLICIT = {2, 3, *range(12, 24)}, {*range(12), 64, 65}
 APERTURES = SHARED_APERTURE >> 32, PRIVATE_APERTURE >> 32
 
 
@@ -41,7 +42,7 @@ def _wave_size(call: Intrinsic) -> Result:
 
 @intrinsic("llvm.amdgcn.cluster.{id,workgroup.id,workgroup.max.id}.{x,y,z}")
 def _cluster_position(call: Intrinsic, what: str, axis: str) -> Result:
-    b, size = call.b, call.b.launch.cluster[AXES[axis]]
+    b, size = call.b, call.b.shape.cluster[AXES[axis]]
     if what == "workgroup.max.id":
         return b.const(32, size - 1)
     group = b.group_id(AXES[axis])
@@ -50,7 +51,7 @@ def _cluster_position(call: Intrinsic, what: str, axis: str) -> Result:
 
 @intrinsic("llvm.amdgcn.cluster.workgroup.{,max.}flat.id")
 def _cluster_rank(call: Intrinsic, highest: str) -> Result:
-    return call.b.const(32, call.b.launch.cluster_size - 1) if highest else call.b.rank()
+    return call.b.const(32, call.b.shape.cluster_size - 1) if highest else call.b.rank()
 
 
 @intrinsic("llvm.amdgcn.is.{shared,private}")
@@ -97,14 +98,6 @@ def _message(call: Intrinsic) -> Result:
     return call.b.clock().resize(call.result_widths[0])
 
 
-def _block(context: Context, name: str, contents: Callable[[Context], bytes]) -> int:
-    """The address of a constant block, which is made when it is first needed."""
-    b = context.b
-    if contents not in b.shared_state:
-        b.shared_state[contents] = b.memory.add_constant(name, contents(context)).address
-    return int(b.shared_state[contents])
-
-
 def _dimensions(launch: Launch) -> int:
     return max((axis + 1 for axis in range(3) if launch.grid[axis] * launch.block[axis] > 1), default=1)
 
@@ -117,53 +110,57 @@ def _code_object_version(context: Context) -> int:
     return 5
 
 
-def _queue(context: Context) -> bytes:
+def _queue(context: Context) -> int:
     """`amd_queue_t`, of which compilers read only the apertures."""
-    return struct.pack("<64x2I184x", *APERTURES)
+    return context.b.memory.add_constant("the queue", struct.pack("<64x2I184x", *APERTURES)).address
 
 
-def _packet(context: Context) -> bytes:
-    b, launch = context.b, context.b.launch
-    threads = (groups * size & 0xFFFF_FFFF for groups, size in zip(launch.grid, launch.block, strict=True))
-    shape = struct.pack("<5H2x3I", KERNEL_DISPATCH, _dimensions(launch), *launch.block, *threads)
-    return shape + struct.pack("<4xI8xQ16x", b.memory.shared_bytes, _arguments_address(context))
+def _explicit_bytes(context: Context) -> int:
+    size = context.b.memory.launch_data[0].allocation.size
+    return size + -size % 8
 
 
-def _implicit_arguments(context: Context) -> bytes:
+def _arguments(context: Context) -> int:
     """Remainders and global offsets are zero, and so are the pointers to the runtime's other services."""
-    launch, hostcalls = context.b.launch, hostcall_buffer(context)
-    if _code_object_version(context) < 5:
-        return struct.pack("<24xQ24x", hostcalls)
-    shape = struct.pack(
-        "<3I3H46xH14xQ32xI", *launch.grid, *launch.block, _dimensions(launch), hostcalls, launch.shared_bytes
-    )
-    return shape + struct.pack("<68x2IQ48x", *APERTURES[::-1], _block(context, "the queue", _queue))
+    memory, start = context.b.memory, _explicit_bytes(context)
+    explicit, hostcalls, queue = memory.launch_data[0], hostcall_buffer(context), _queue(context)
+    is_old = _code_object_version(context) < 5
 
+    def contents(launch: Launch) -> bytes:
+        given = explicit.contents(launch).ljust(start, b"\0")
+        if is_old:
+            return given + struct.pack("<24xQ24x", hostcalls)
+        numbers = *launch.grid, *launch.block, _dimensions(launch), hostcalls, launch.shared_bytes
+        return given + struct.pack("<3I3H46xH14xQ32xI68x2IQ48x", *numbers, *APERTURES[::-1], queue)
 
-def _explicit_arguments(context: Context) -> bytes:
-    given: bytes = context.b.shared_state["kernarg"]
-    return given + bytes(-len(given) % 8)
-
-
-def _arguments(context: Context) -> bytes:
-    return _explicit_arguments(context) + _implicit_arguments(context)
-
-
-def _arguments_address(context: Context) -> int:
-    return _block(context, "the kernel's arguments", _arguments)
+    varying = {at for at in range(start) if at in explicit.varying} | {
+        start + at for at in VARYING_IN_IMPLICIT
+    }
+    return memory.add_launch_data("the kernel's arguments", contents, varying).address
 
 
 @intrinsic("llvm.amdgcn.queue.ptr")
 def _queue_pointer(call: Intrinsic) -> Result:
-    return call.b.const(64, _block(call.context, "the queue", _queue))
+    return call.b.const(64, _queue(call.context))
 
 
 @intrinsic("llvm.amdgcn.dispatch.ptr")
 def _packet_pointer(call: Intrinsic) -> Result:
-    return call.b.const(64, _block(call.context, "the dispatch packet", _packet))
+    shared_bytes, arguments = call.b.memory.shared_bytes, _arguments(call.context)
+
+    def contents(launch: Launch) -> bytes:
+        threads = (
+            groups * size & 0xFFFF_FFFF for groups, size in zip(launch.grid, launch.block, strict=True)
+        )
+        shape = KERNEL_DISPATCH, _dimensions(launch), *launch.block, *threads
+        return struct.pack("<5H2x3I4xI8xQ16x", *shape, shared_bytes, arguments)
+
+    return call.b.const(
+        64, call.b.memory.add_launch_data("the dispatch packet", contents, VARYING_IN_PACKET).address
+    )
 
 
 @intrinsic("llvm.amdgcn.{kernarg.segment,implicitarg}.ptr")
 def _arguments_pointer(call: Intrinsic, part: str) -> Result:
-    start = len(_explicit_arguments(call.context)) if part == "implicitarg" else 0
-    return call.b.const(64, _arguments_address(call.context) + start)
+    start = _explicit_bytes(call.context) if part == "implicitarg" else 0
+    return call.b.const(64, _arguments(call.context) + start)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -170,6 +171,7 @@ def _finish_division(call: Intrinsic) -> Result:
     )
 
 
+@functools.cache
 def _two_over_pi(bits: int) -> int:
     """Its first bits after the point, by Euler's series for half of pi."""
     one = 1 << bits + 32
@@ -184,13 +186,13 @@ def _two_over_pi(bits: int) -> int:
 def _segment_of_two_over_pi(call: Intrinsic) -> Result:
     """53 bits of 2 / pi, for reducing a large angle. Those that would only add whole turns are skipped."""
     b, known, size = call.b, 1201, 2688  # in bits; the table ends in zeros
-    if _two_over_pi not in b.shared_state:
-        table = (_two_over_pi(known) << size - known).to_bytes(size // 8 + 8, "little")
-        b.shared_state[_two_over_pi] = b.memory.add_constant("the bits of 2 / pi", table).address
+    table = b.memory.add_constant(
+        "the bits of 2 / pi", (_two_over_pi(known) << size - known).to_bytes(size // 8 + 8, "little")
+    )
     exponent = _exponent(call[0], F64)
     end = (call[1] & 31) * 53 + 53 + integers.maximum(exponent - 1077, 0, True)
     low = (size - end).resize(64)
-    (window,) = b.load(Address((low >> 3) + b.shared_state[_two_over_pi], Space.GLOBAL), 64)
+    (window,) = b.load(Address((low >> 3) + table.address, Space.GLOBAL), 64)
     segment = floats.from_integer(window >> (low & 7) & (1 << 53) - 1, F64, True)
     return exponents.scale(segment, F64, exponent.compare("uge", 1968).select(128, 0) - end)
 

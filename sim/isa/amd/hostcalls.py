@@ -21,7 +21,7 @@ from sim.isa.llvm.intrinsic import Intrinsic, intrinsic
 from sim.isa.printing import ListedArguments
 from sim.memory.regions import region_at
 from sim.native.primitives import bits
-from sim.state.codes import MAX_LANES, Space
+from sim.state.codes import MAX_LANES, Checks, Space
 
 SEND_MESSAGE, INTERRUPT = "llvm.amdgcn.s.sendmsg", 1
 PRINTF_SERVICE = 2
@@ -44,11 +44,11 @@ BUFFER = np.dtype(
 
 def hostcall_buffer(context: Context) -> int:
     """Its address, or null for a module that cannot ring the doorbell."""
-    b = context.b
-    if SEND_MESSAGE in context.module.functions and BUFFER not in b.shared_state:
-        contents = np.zeros(BUFFER.itemsize, np.uint8)
-        made, buffer = b.memory.add_global("the hostcall buffer", contents), contents.view(BUFFER)[0]
-        made.checked, b.shared_state[BUFFER] = False, made.address
+    if SEND_MESSAGE not in context.module.functions:
+        return 0
+    made = context.b.memory.add_variable("the hostcall buffer", BUFFER.itemsize, checks=Checks.NONE)
+    if made.extent.is_blank:
+        made.extent.is_blank, buffer = False, made.contents.view(BUFFER)[0]
         at = {name: made.address + field[1] for name, field in dict(BUFFER.fields or {}).items()}
         for name in ("headers", "payloads", "doorbell"):
             buffer[f"{name}_at"] = at[name]
@@ -56,7 +56,7 @@ def hostcall_buffer(context: Context) -> int:
         # The bits of a link above the index are a tag, which keeps packet 0 from being null.
         buffer["index_mask"], buffer["free"] = PACKETS - 1, PACKETS
         buffer["headers"]["next"][:-1] = np.arange(1, PACKETS)
-    return int(b.shared_state.get(BUFFER, 0))
+    return made.address
 
 
 class _Message(ListedArguments):

@@ -75,13 +75,13 @@ def over_workgroup(
     """The same for all waves, which exchange their totals in shared memory. `end` still counts lanes."""
     b, result = call.b, neutral
     if over_workgroup not in b.shared_state:
-        b.shared_state[over_workgroup] = b.memory.add_shared("the waves' totals", 8 * b.launch.waves, 8, 8)
+        b.shared_state[over_workgroup] = b.memory.add_shared("the waves' totals", 8 * b.shape.waves, 8, 8)
     totals, wave = b.address_of(b.shared_state[over_workgroup]), overall(b, "sub_group_id").resize(32)
     total = over_wave(value, call, combine, neutral)
     with b.guarded(b.lane().eq(0)):
         b.store(Address(totals + wave * 8, Space.SHARED), [total.resize(64)])
     barrier(call, LOCAL_FENCE)
-    for index, theirs in enumerate(b.load(Address(totals, Space.SHARED), 64, b.launch.waves)):
+    for index, theirs in enumerate(b.load(Address(totals, Space.SHARED), 64, b.shape.waves)):
         counts = b.const(1, 1) if end is None else wave.compare("ugt", index)
         result = combine(result, counts.select(theirs.resize(value.bits), neutral))
     barrier(call, LOCAL_FENCE)

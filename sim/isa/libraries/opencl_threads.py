@@ -203,7 +203,7 @@ def _copy_together(call: Intrinsic, strided: str) -> Result:
 
     def copy_one() -> Value:
         copy_bytes(b, side(0), side(1), b.const(64, size))
-        b.write(index, b.read(index) + b.launch.threads)
+        b.write(index, b.read(index) + b.shape.threads)
         return b.read(index).compare("ult", count)
 
     b.write(index, positions.overall(b, "local_linear_id"))

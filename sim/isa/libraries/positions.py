@@ -14,14 +14,14 @@ BY_AXIS: dict[str, tuple[Callable[[Emitter, int], Value | int], int]] = {
     "local_id": (Emitter.thread_id, 0),
     "group_id": (Emitter.group_id, 0),
     "global_id": (
-        lambda b, axis: b.group_id(axis).resize(64) * b.launch.block[axis] + b.thread_id(axis).resize(64),
+        lambda b, axis: b.group_id(axis).resize(64) * b.shape.block[axis] + b.thread_id(axis).resize(64),
         0,
     ),
     "global_offset": (lambda b, axis: 0, 0),
-    "local_size": (lambda b, axis: b.launch.block[axis], 1),
-    "enqueued_local_size": (lambda b, axis: b.launch.block[axis], 1),
-    "num_groups": (lambda b, axis: b.launch.grid[axis], 1),
-    "global_size": (lambda b, axis: b.launch.grid[axis] * b.launch.block[axis], 1),
+    "local_size": (lambda b, axis: b.shape.block[axis], 1),
+    "enqueued_local_size": (lambda b, axis: b.shape.block[axis], 1),
+    "num_groups": (Emitter.grid_size, 1),
+    "global_size": (lambda b, axis: b.grid_size(axis).resize(64) * b.shape.block[axis], 1),
 }
 
 
@@ -45,21 +45,24 @@ def _linear(b: Emitter, level: str) -> Value:
 
 
 def _sub_group_size(b: Emitter) -> Value:
-    return integers.minimum(b.launch.threads - (_linear(b, "local") & -b.wave_size), b.wave_size, False)
+    return integers.minimum(b.shape.threads - (_linear(b, "local") & -b.wave_size), b.wave_size, False)
+
+
+def _dimensions(b: Emitter) -> Value:
+    y, z = (b.grid_size(axis).ne(1) | int(b.shape.block[axis] > 1) for axis in (1, 2))
+    return z.select(3, y.select(2, 1))
 
 
 OVERALL: dict[str, Callable[[Emitter], Value | int]] = {
-    "work_dim": lambda b: (
-        1 + max((i for i in range(3) if b.launch.grid[i] * b.launch.block[i] > 1), default=0)
-    ),
+    "work_dim": _dimensions,
     "local_linear_id": lambda b: _linear(b, "local"),
     "global_linear_id": lambda b: _linear(b, "global"),
     "sub_group_id": lambda b: _linear(b, "local") // b.wave_size,
     "sub_group_local_id": Emitter.lane,
     "sub_group_size": _sub_group_size,
-    "max_sub_group_size": lambda b: min(b.wave_size, math.prod(b.launch.block)),
-    "num_sub_groups": lambda b: b.launch.waves,
-    "enqueued_num_sub_groups": lambda b: b.launch.waves,
+    "max_sub_group_size": lambda b: min(b.wave_size, math.prod(b.shape.block)),
+    "num_sub_groups": lambda b: b.shape.waves,
+    "enqueued_num_sub_groups": lambda b: b.shape.waves,
 }
 
 

@@ -34,11 +34,15 @@ def set_control_constants(context: Context) -> None:
         "daz_opt": int(F32 in context.denormal_mode.operands),
         **dict.fromkeys(("finite_only_opt", "unsafe_math_opt"), 0),
     }
-    for found in b.memory.globals:
-        value = values.get(found.name.removeprefix("__oclc_")) if found.name.startswith("__oclc_") else None
-        if value is not None and not found.initialised:
-            found.contents[:] = [value >> 8 * at & 0xFF for at in range(found.contents.size)]
-            found.initialised = True
+    for name, value in values.items():
+        found = b.memory.symbols.placed.get(f"__oclc_{name}")
+        if found and context.module.variables[found.name].initialiser is None:
+            found.contents[:] = [value >> 8 * at & 0xFF for at in range(found.size)]
+            found.extent.unwritten, found.extent.is_blank, found.is_constant = (
+                0,
+                False,
+                bool(found.extent.read_only),
+            )
 
 
 @intrinsic(f"__ocml_{{,native_}}{ANY_FORMULA}_{{f16,2f16,f32,f64}}")

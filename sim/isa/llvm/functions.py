@@ -253,20 +253,10 @@ class Frame:
 def _known_load(context: Context, made: Instruction, args: list[Values]) -> Values:
     """What a plain load finds at a fixed place in constant memory, such as a field of a kernel's parameter."""
     is_plain = made.opcode == "load" and not made.flags and isinstance(made.type, Int | Float | Ptr)
-    if (
-        not is_plain
-        or (address := args[0][0].const) is None
-        or not (found := context.b.memory.global_at(address))
-    ):
+    if not is_plain or (args[0][0].const or 0) % context.layout.stored_bytes(made.type):
         return ()
-    start, size = address - found.address, context.layout.stored_bytes(made.type)
-    if (
-        not (found.read_only and found.initialised and 0 <= start <= found.contents.nbytes - size)
-        or start % size
-    ):
-        return ()
-    number = int.from_bytes(found.contents.data.cast("B")[start : start + size], "little")
-    return regroup([context.b.const(context.layout.bits(made.type), number)], context.widths(made.type))
+    known = context.b.known_load(args[0][0], context.layout.bits(made.type))
+    return () if known is None else regroup([known], context.widths(made.type))
 
 
 CONTROL: dict[str, Callable[[Frame, Instruction], Values | None]] = {

@@ -7,7 +7,7 @@ from sim.common.errors import InputError, Unsupported
 from sim.isa.llvm.barrier_ids import barrier_count, barrier_table
 from sim.isa.llvm.context import Context
 from sim.isa.llvm.operations import constant
-from sim.program.launch import LARGEST_OBJECT
+from sim.memory.allocations import LARGEST_OBJECT
 from sim.program.values import pack
 from sim.readers.llvm.model import Aggregate, Blank, Literal, Operand, Variable
 from sim.readers.llvm.types import Array, Ptr, Record, Type, Vector
@@ -56,7 +56,9 @@ def place_static_symbols(context: Context) -> None:
     for variable in (v for v in variables if v.space != SHARED_SPACE):
         size, given = context.layout.size(variable.type), variable.initialiser
         if size > LARGEST_OBJECT:
-            raise Unsupported(f"@{variable.name} is larger than 2 GiB", module.path, variable.line)
+            raise Unsupported(
+                f"@{variable.name} is larger than {LARGEST_OBJECT >> 30} GiB", module.path, variable.line
+            )
         defined = given is not None and given != Blank(variable.type, defined=False)
         placed.append(
             (
@@ -69,8 +71,9 @@ def place_static_symbols(context: Context) -> None:
         )
     for made, variable in placed:
         try:
-            if variable.initialiser is not None:
+            if made.extent.is_blank and variable.initialiser and not isinstance(variable.initialiser, Blank):
                 _fill(context, made.contents.data, 0, variable.initialiser)
+                made.extent.is_blank = False
         except (ValueError, KeyError) as error:
             raise InputError(
                 f"the initialiser of @{variable.name} is malformed: {error}", module.path, variable.line
@@ -86,13 +89,13 @@ def place_dynamic_shared(context: Context) -> None:
         for name, v in variables.items()
         if name in reachable and v.space == SHARED_SPACE and _is_dynamic(context, v)
     ]
-    if not arrays and not b.launch.shared_bytes:
+    if not arrays and not b.shape.shared_bytes:
         return
     align = max([DYNAMIC_ALIGNMENT[b.target.vendor], *(_alignment(context, array) for array in arrays)])
     name, element = (
         (arrays[0].name, element_bytes(context, arrays[0].type)) if arrays else ("dynamic shared memory", 1)
     )
-    local = b.memory.add_shared(name, b.launch.shared_bytes, align, element)
+    local = b.memory.add_shared(name, b.shape.shared_bytes, align, element)
     for array in arrays:
         context.symbols[array.name] = b.address_of(local, context.layout.bits(Ptr(SHARED_SPACE)))
 

@@ -74,7 +74,7 @@ def _shared_address(s: Statement) -> Value:
 @ptx("mapa")
 def _mapa(s: Statement) -> None:
     address, rank = _shared_address(s), s.source(2, 32)
-    with s.b.guarded(rank.compare("uge", s.b.launch.cluster_size)):
+    with s.b.guarded(rank.compare("uge", s.b.shape.cluster_size)):
         s.b.handler(_report_rank, [rank])
     moved = (rank << RANK_SHIFT).resize(address.bits) - (address & RANK_BITS)
     s.write(0, address + moved)

@@ -23,7 +23,7 @@ RESPONSE_BYTES = 16  # the three coordinates of the cancelled cluster, then whet
 @ptx("clusterlaunchcontrol.try_cancel.async")
 def _try_cancel(s: Statement) -> None:
     s.take(ON_MBARRIER, "b128")
-    space, masks = s.space(), [(1 << s.b.launch.cluster_size) - 1] * s.take("multicast::cluster::all")
+    space, masks = s.space(), [(1 << s.b.shape.cluster_size) - 1] * s.take("multicast::cluster::all")
 
     def respond(call: Call, lane: int, to: int, barrier: int) -> None:
         for target, signalled in destinations(call, lane, to, barrier, masks):

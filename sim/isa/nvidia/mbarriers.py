@@ -41,7 +41,7 @@ SCOPED = ".scope.{cta,cluster}.space.{cta,cluster}"
 def shared_operand(s: Statement, index: int, space: Space) -> Value:
     """An address operand, made flat. Without a rank, an address of `shared::cta` is the block's own."""
     at = s.address(index, space)
-    if at.space != Space.SHARED or s.b.launch.cluster_size == 1:
+    if at.space != Space.SHARED or s.b.shape.cluster_size == 1:
         return s.flat(at)
     return s.flat(at) + (at.value >> RANK_SHIFT).eq(0).select(s.b.rank() << RANK_SHIFT, 0).resize(64)
 
@@ -143,7 +143,7 @@ def _remark_on_ignored_wait(call: Call) -> None:
 
 
 def _excuse_block_scope(s: Statement, effect: Effect, semantics: Semantics) -> None:
-    if s.b.launch.cluster_size > 1 and semantics.scope < Scope.CLUSTER:
+    if s.b.shape.cluster_size > 1 and semantics.scope < Scope.CLUSTER:
         effect.site.facts[Fact.LENIENCY] = "an mbarrier is used between blocks at .cta scope, as in CUTLASS"
 
 

@@ -14,22 +14,22 @@ from sim.isa.nvidia.statement import Statement, ptx
 from sim.isa.nvidia.types import Type
 from sim.program.values import Value, Values, pack, regroup
 from sim.readers.ptx.model import Name
-from sim.state.codes import RANK_SHIFT, WINDOW_SHIFT, Order, Scope, Space
+from sim.state.codes import RANK_SHIFT, Order, Scope, Space
 
 PARAMETER_SPACES = ("param", "param::entry", "param::func")
+PARAMETER_REACH = 1 << 16  # more than any kernel's parameters, and less than the room round them
 
 
 @dataclass(frozen=True)
 class ParameterBlock:
-    """A PTX kernel's parameters: a global object, in which an address of 32 bits is an offset."""
+    """A PTX kernel's parameters: a global object, which an address of 32 bits is enough for."""
 
     address: int
-    contents: bytes
 
 
 def _kernel_parameter(s: Statement, address: Value) -> Value:
     block: ParameterBlock | None = s.b.shared_state.get(ParameterBlock)
-    return address if block is None else address.resize(32).resize(64) + block.address
+    return address if block is None else (address - block.address).resize(32).resize(64) + block.address
 
 
 @ptx("mov")
@@ -74,11 +74,9 @@ def _loaded(s: Statement, kind: Type, count: int) -> Values:
     if found := _parameter_register(s, 1, bits):
         return regroup([s.value(found[0], found[1] + bits).field(found[1], bits)], widths)
     at, block = _address(s, 1, bits // 8), s.b.shared_state.get(ParameterBlock)
-    if block and at.value.const is not None:
-        offset = at.value.const - block.address
-        if 0 <= offset <= len(block.contents) - bits // 8:
-            known = int.from_bytes(block.contents[offset : offset + bits // 8], "little")
-            return regroup([s.b.const(bits, known)], widths)
+    is_parameter = block and abs((at.value.const or 0) - block.address) < PARAMETER_REACH
+    if is_parameter and (known := s.b.known_load(at.value, bits)) is not None:
+        return regroup([known], widths)
     unit = min(kind.bits, 64)
     return regroup(s.b.load(at, unit, bits // unit, _atomicity(s)), widths)
 
@@ -123,7 +121,7 @@ def _convert_address(s: Statement) -> None:
 def _is_in_space(s: Statement) -> None:
     address, block = s.source(1, 64), s.b.shared_state.get(ParameterBlock)
     if block and s.take(*PARAMETER_SPACES):
-        s.write(0, (address >> WINDOW_SHIFT).eq(block.address >> WINDOW_SHIFT))
+        s.write(0, (address - block.address).compare("ult", PARAMETER_REACH))
         return
     if "const" in s.qualifiers:
         raise Unsupported(s.b.name)

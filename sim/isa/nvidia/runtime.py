@@ -5,11 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-import numpy as np
-
 from sim.common.errors import Unsupported
-from sim.handlers.call import Call
-from sim.handlers.running import Running
+from sim.handlers import device_heap
 from sim.isa.emitter import Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.printing import print_formatted
@@ -18,7 +15,6 @@ from sim.program.values import Value
 
 # Handlers take the `Emitter` and the arguments, and return the result.
 runtime = Registry()
-HEAP_BYTES, HEAP_ALIGNMENT = 8 << 20, 16  # CUDA's defaults
 REFLECTED_FLAGS = {"__CUDA_FTZ": "nvvm-reflect-ftz", "__CUDA_PREC_SQRT": "nvvm-reflect-prec-sqrt"}
 
 
@@ -45,33 +41,14 @@ def _fail_assertion(b: Emitter, args: Sequence[Value]) -> None:
     b.trap(f"the assertion `{condition}` failed{place}" if condition else f"an assertion failed{place}")
 
 
-class _Heap:
-    def __init__(self, running: Running) -> None:
-        self.used = 0
-
-
-def _allocate(call: Call) -> None:
-    heap, sizes = call.running.state(_Heap), call.input(0)
-    for lane in call.each_lane():
-        call.output(0, heap.used, 1 << lane)
-        heap.used += int(sizes[lane]) + -int(sizes[lane]) % HEAP_ALIGNMENT
-    if heap.used > HEAP_BYTES:
-        raise Unsupported(f"more than {HEAP_BYTES >> 20} MiB of malloc in one launch is not modelled")
-
-
 @runtime("malloc")
 def _malloc(b: Emitter, args: Sequence[Value]) -> Value:
-    if _Heap not in b.shared_state:
-        b.shared_state[_Heap] = b.memory.add_global(
-            "the heap", np.zeros(HEAP_BYTES, np.uint8), initialised=False
-        )
-    start: int = b.shared_state[_Heap].address
-    return b.handler(_allocate, [args[0]], outputs=[64]).outputs[0] + start
+    return b.handler(device_heap.allocate, [args[0]], outputs=[64]).outputs[0]
 
 
 @runtime("free")
 def _free(b: Emitter, args: Sequence[Value]) -> None:
-    """Memory is never handed out twice, so there is nothing to give back."""
+    b.handler(device_heap.free, [args[0]])
 
 
 @intrinsic(*runtime.patterns)

@@ -13,7 +13,7 @@ from sim.isa.emitter import Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.nvidia.statement import special_register
 from sim.program.blocks import Fact
-from sim.program.launch import RESERVED_SHARED
+from sim.program.placement import RESERVED_SHARED
 from sim.program.values import Value
 from sim.state.codes import Access, Scope, Uniform
 
@@ -29,15 +29,18 @@ def _position(b: Emitter, name: str, axis: str) -> Value:
     index = AXES.index(axis)
     if name == "tid":
         return b.thread_id(index)
-    group, size = b.group_id(index), b.launch.cluster[index]
+    group, size = b.group_id(index), b.shape.cluster[index]
     return group if name == "ctaid" else group // size if name == "clusterid" else group % size
 
 
 @special_register("%{ntid,nctaid,nclusterid,cluster_nctaid}.{x,y,z,w}")
 def _extent(b: Emitter, name: str, axis: str) -> Value:
-    launch = b.launch
-    extents = {"ntid": launch.block, "nctaid": launch.grid, "nclusterid": launch.clusters}
-    return b.const(32, extents.get(name, launch.cluster)[AXES.index(axis)] if axis in AXES else 0)
+    if axis not in AXES:
+        return b.const(32, 0)
+    index = AXES.index(axis)
+    if name in ("nctaid", "nclusterid"):
+        return b.grid_size(index) // (b.shape.cluster[index] if name == "nclusterid" else 1)
+    return b.const(32, (b.shape.block if name == "ntid" else b.shape.cluster)[index])
 
 
 @special_register("%{nwarpid,nsmid,gridid,warpsize,cluster_nctarank,is_explicit_cluster,current_graph_exec}")
@@ -48,10 +51,10 @@ def _launch_constant(b: Emitter, name: str) -> Value:
         "nsmid": b.target.units,
         "gridid": 1,
         "warpsize": b.wave_size,
-        "cluster_nctarank": b.launch.cluster_size,
-        "is_explicit_cluster": b.launch.cluster_size > 1,
+        "cluster_nctarank": b.shape.cluster_size,
+        "is_explicit_cluster": b.shape.cluster_size > 1,
         "current_graph_exec": 0,
-        "dynamic_smem_size": b.launch.shared_bytes,
+        "dynamic_smem_size": b.shape.shared_bytes,
     }
     return b.const(32, numbers.get(name, b.memory.shared_bytes))
 
@@ -67,7 +70,7 @@ def _warp(b: Emitter) -> Value:
 
 @special_register("%smid")
 def _multiprocessor(b: Emitter) -> Value:
-    columns, rows, _ = b.launch.grid
+    columns, rows = b.grid_size(0), b.grid_size(1)
     return (b.group_id(0) + (b.group_id(1) + b.group_id(2) * rows) * columns) % b.target.units
 
 
@@ -86,10 +89,9 @@ def _timer(b: Emitter, name: str, part: str) -> Value:
 @special_register("%envreg{1,2}")
 def _grid_workspace(b: Emitter, half: str) -> Value:
     """The driver passes here the address of the counter behind cooperative groups' `grid.sync()`."""
-    if _grid_workspace not in b.shared_state:
-        workspace = b.memory.add_global("the grid's workspace", np.zeros(GRID_WORKSPACE_BYTES, np.uint8))
-        b.shared_state[_grid_workspace] = workspace.address
-    return b.const(32, b.shared_state[_grid_workspace] >> 32 * (half == "1"))
+    blank = bytes(GRID_WORKSPACE_BYTES)
+    workspace = b.memory.add_launch_data("the grid's workspace", lambda launch: blank, (), read_only=False)
+    return b.const(32, workspace.address >> 32 * (half == "1"))
 
 
 class _Scratch:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from sim.common.dtypes import numpy_type
 from sim.common.errors import InputError, Unsupported
-from sim.program.launch import Buffer
+from sim.program.arguments import Buffer
 
 MAP_BYTES, MOST_DIMENSIONS, LONGEST_BOX_SIDE, CHUNK = 128, 5, 256, 16
 LAYOUT = np.dtype(

@@ -12,7 +12,7 @@ from sim.isa.llvm.symbols import DYNAMIC_ALIGNMENT, FIRST_FUNCTION
 from sim.isa.nvidia.bodies import layout
 from sim.isa.nvidia.names import Meaning, Symbol
 from sim.isa.nvidia.types import TYPES, literal_bits
-from sim.program.launch import LARGEST_OBJECT, GlobalObject
+from sim.memory.allocations import LARGEST_OBJECT, Allocation
 from sim.readers.ptx.model import Declaration, Module, Pointer, Real
 from sim.state.codes import Space
 
@@ -36,22 +36,32 @@ class Statics:
                 self.symbols[variable] = Symbol(b.const(64, placed[variable].address), Space.GLOBAL)
         self._by_name = self.functions | {variable.name: self.symbols[variable] for variable in placed}
         for variable, made in placed.items():
-            self._fill(variable, made)
+            if made.extent.is_blank and variable.initialiser:
+                self._fill(variable, made)
 
-    def _add_global(self, variable: Declaration) -> GlobalObject:
+    def _add_global(self, variable: Declaration) -> Allocation:
         if (size := layout(variable)[0]) > LARGEST_OBJECT:
-            raise Unsupported(f"{variable.name} is larger than 2 GiB", self.module.path, variable.line)
+            raise Unsupported(
+                f"{variable.name} is larger than {LARGEST_OBJECT >> 30} GiB", self.module.path, variable.line
+            )
+        is_own = (
+            self.module.variables.get(variable.name) is not variable
+        )  # of a function, so its name may repeat
         return self.b.memory.add_variable(
-            variable.name, size, not variable.is_extern, variable.space == "const"
+            f"{variable.name} of line {variable.line}" if is_own else variable.name,
+            size,
+            not variable.is_extern,
+            variable.space == "const",
         )
 
-    def _fill(self, variable: Declaration, made: GlobalObject) -> None:
+    def _fill(self, variable: Declaration, made: Allocation) -> None:
         size = layout(variable)[2]
         numbers = (self._bits(variable, initial) % (1 << 8 * size) for initial in variable.initialiser or ())
         data = b"".join(number.to_bytes(size, "little") for number in numbers)
         if len(data) > made.contents.size:
             raise InputError(f"{variable.name} has too many initial values", self.module.path, variable.line)
         made.contents[: len(data)] = np.frombuffer(data, np.uint8)
+        made.extent.is_blank = False
 
     def _bits(self, variable: Declaration, initial: int | Real | Pointer) -> int:
         if not isinstance(initial, Pointer):
@@ -65,10 +75,10 @@ class Statics:
     def place_dynamic_shared(self) -> None:
         """All arrays of unknown size are the same memory, which comes after everything else."""
         b, arrays = self.b, self.dynamic
-        if arrays or b.launch.shared_bytes:
+        if arrays or b.shape.shared_bytes:
             align = max([DYNAMIC_ALIGNMENT["nvidia"], *(array.align for array in arrays)])
             name, element = (arrays[0].name, layout(arrays[0])[2]) if arrays else ("dynamic shared memory", 1)
-            address = b.address_of(b.memory.add_shared(name, b.launch.shared_bytes, align, element))
+            address = b.address_of(b.memory.add_shared(name, b.shape.shared_bytes, align, element))
             self.symbols |= dict.fromkeys(arrays, Symbol(address, Space.SHARED))
 
     def of_module(self) -> dict[str, Meaning]:

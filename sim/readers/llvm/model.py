@@ -9,6 +9,8 @@ from pathlib import Path
 from sim.readers.llvm.metadata import Metadata
 from sim.readers.llvm.types import VOID, Type
 
+KERNEL_CONVENTIONS = {"amdgpu_kernel", "ptx_kernel", "spir_kernel"}
+
 
 @dataclass(frozen=True)
 class Local:
@@ -169,17 +171,36 @@ class Module:
         return [
             function
             for function in self.functions.values()
-            if function.blocks
-            and (
-                function.keywords & {"amdgpu_kernel", "ptx_kernel", "spir_kernel"}
-                or function.name in annotated
-            )
+            if function.blocks and (function.keywords & KERNEL_CONVENTIONS or function.name in annotated)
         ]
 
     def reachable_from(self, function: Function) -> set[str]:
-        """The names of the functions and variables that `function` can come to use."""
+        """The names of the functions and variables that `function` can come to use.
+
+        Another launch may have stored a function's address, so a call through a pointer reaches all that are taken.
+        """
+        found = self._closure(function.references)
+        callers = [function, *(self.functions[name] for name in found if name in self.functions)]
+        if not (taken := self.addresses_taken & self.functions.keys()) or not any(
+            map(self._calls_by_pointer, callers)
+        ):
+            return found
+        return self._closure(
+            found | {name for name in taken if not self.functions[name].keywords & KERNEL_CONVENTIONS}
+        )
+
+    def _calls_by_pointer(self, function: Function) -> bool:
+        callees = (made.callee for made in function.instructions() if made.opcode == "call")
+        return any(
+            callee is not None
+            and not isinstance(callee, InlineAsm)
+            and not isinstance(self.resolved(callee), Symbol)
+            for callee in callees
+        )
+
+    def _closure(self, names: set[str]) -> set[str]:
         found: set[str] = set()
-        todo = list(function.references)
+        todo = list(names)
         while todo:
             name = todo.pop()
             if name not in found:

@@ -17,7 +17,7 @@ from sim.frontends.llvm import LlvmFrontend
 from sim.frontends.mlir import MlirFrontend
 from sim.frontends.ptx import PtxFrontend
 from sim.isa.emitter import Emitter
-from sim.program.launch import Launch
+from sim.program.launch import Shape
 from sim.program.targets import Target, find_target
 from sim.scenario.drafts import llvm, mlir, ptx
 from sim.scenario.drafts.model import Argument, Draft
@@ -102,7 +102,7 @@ def _kernel_lines(frontend: Frontend, name: str, facts: KernelFacts, target: str
 
 def _room_for_dynamic_shared(frontend: Frontend, name: str, chip: Target) -> int:
     """0 if the kernel has no array of unknown size."""
-    b = Emitter(Launch(name, chip, chip.wave_sizes[0], (1, 1, 1), (1, 1, 1), ()))
+    b = Emitter(Shape(name, chip, chip.wave_sizes[0]))
     with contextlib.suppress(Unsupported):  # a run will say so
         frontend.place_variables(b)
     if not any(local.space == Space.SHARED and not local.size for local in b.memory.locals):

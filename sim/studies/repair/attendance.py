@@ -10,10 +10,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sim.engine.execution import Execution, Options
-from sim.frontends.frontend import Frontend
+from sim.engine.execution import Execution
+from sim.engine.setup import Setup
 from sim.handlers.running import group_of, wave_of
-from sim.lower.flat import lower
 from sim.native.primitives import ALL_64
 from sim.program.blocks import Fact, Site
 from sim.program.launch import Launch
@@ -35,6 +34,7 @@ HOSTED_KINDS = {  # by name; the first that matches
 @dataclass
 class Attendance:
     site: Site
+    launch: Launch
     kind: str | None  # None if it does not synchronise
     depth: int  # how many branches round it depend on the thread
     visits: Counter[tuple[int, int]]  # by wave and lanes; only if it synchronises
@@ -44,9 +44,9 @@ class Attendance:
     def is_collective(self) -> bool:
         return self.kind in ("barrier", "warp sync")
 
-    def is_full(self, launch: Launch, groups: int) -> bool:
+    def is_full(self, groups: int) -> bool:
         """Whether whole waves come, and to a barrier each wave of a run of `groups` workgroups equally often."""
-        teams: dict[int, list[int]] = {}
+        launch, teams = self.launch, dict[int, list[int]]()
         for (wave, lanes), count in self.visits.items():
             threads = min(launch.wave_size, launch.threads - wave_of(wave) * launch.wave_size)
             if (lanes & ALL_64).bit_count() != threads:
@@ -83,12 +83,12 @@ def _kind(site: Site, lines: Sequence[str]) -> str | None:
     return next((kind for pattern, kind in HOSTED_KINDS.items() if re.search(pattern, name)), None)
 
 
-def attendances(frontend: Frontend, launch: Launch, options: Options) -> list[Attendance]:
+def attendances(setup: Setup) -> list[Attendance]:
     """One for each site, even those that this launch cannot reach."""
-    flat = lower(frontend, launch)
+    flat, launch = setup.flat, setup.launch
     depths = Dataflow(flat.program).divergence()
     found = [
-        Attendance(site, _kind(site, frontend.lines), depths[site], Counter())
+        Attendance(site, launch, _kind(site, flat.frontend.lines), depths[site], Counter())
         for site in flat.sites + flat.program.skipped
     ]
     strong = [is_strong(each.site) for each in found]
@@ -103,7 +103,7 @@ def attendances(frontend: Frontend, launch: Launch, options: Options) -> list[At
         execution.running.acts.clear()
         return False
 
-    with logged(flat, options, range(math.prod(launch.grid)), 1 << 62, take_log) as execution:
+    with logged(setup, range(math.prod(launch.grid)), 1 << 62, take_log) as execution:
         take_log(execution)
     for (index, wave, lanes), count in tallies[execution].visits.items():
         found[index].visits[wave, lanes] = count

@@ -76,7 +76,7 @@ def _saved(bench: Bench, trial: Trial) -> int | None:
 
 def _is_beyond_runs(bench: Bench, sync: _Sync) -> bool:
     """A run makes atomic accesses in program order, and a warp's lanes together, where a chip need not."""
-    parts_waves = sync.kind == "barrier" and bench.launch.waves > 1
+    parts_waves = sync.kind == "barrier" and all(part.launch.waves > 1 for part in sync.parts)
     if not parts_waves and any(part.parts_atomics for part in sync.parts):
         return True
     text = " ".join(map(bench.language.meaning, sync.lines))

@@ -118,12 +118,11 @@ class Criteria:
 
         A run does not show this by itself, since a barrier does not wait for threads that have exited.
         """
-        launch = self.bench.launch
         for change, text, barrier in self._placed(trial):
             old = self._replaced(change)
             if old and barrier.depth > max(each.depth for each in old):
                 return False
-            is_full = barrier.is_full(launch, launch.cluster_size if "cluster" in text else 1)
+            is_full = barrier.is_full(barrier.launch.cluster_size if "cluster" in text else 1)
             if not is_full and not any(barrier.visits == each.visits for each in old):
                 return False
         return True

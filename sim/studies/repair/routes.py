@@ -10,28 +10,29 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.common.errors import Unsupported
 from sim.common.findings import Finding
+from sim.diagnosis.attempts import attempted
 from sim.diagnosis.explain.pair import Pair
 from sim.diagnosis.observations import observed_faults
-from sim.engine.execution import Execution, Options, Wanted, events_of
+from sim.engine.execution import Execution, events_of
+from sim.engine.setup import Setup
 from sim.frontends.frontend import Frontend, KernelFacts
+from sim.frontends.parameters import Parameter
 from sim.handlers.running import group_of
 from sim.handlers.trace import Act, Arrival, Signal, Wait
 from sim.isa.emitter import Emitter
-from sim.lower.flat import FlatProgram, lower
+from sim.lower.flat import lower
 from sim.lower.schedule import Run
 from sim.program.blocks import Effect, Site
-from sim.program.launch import Launch
 from sim.program.values import Value
 from sim.state.codes import GROUP_SHIFT, Hazard, Opcode, Scope, Watch
 from sim.studies.repair.dataflow import Dataflow
@@ -65,6 +66,9 @@ class Probed(Frontend):
 
     def kernels(self) -> dict[str, KernelFacts]:
         return self._frontend.kernels()
+
+    def parameters(self, b: Emitter) -> list[Parameter]:
+        return self._frontend.parameters(b)
 
     def place_variables(self, b: Emitter) -> None:
         self._frontend.place_variables(b)
@@ -170,24 +174,11 @@ class Routes:
     ]  # what arrives at an mbarrier phase that no wave waits for, and its parity
 
 
-@contextmanager
 def logged(
-    flat: FlatProgram,
-    options: Options,
-    groups: Collection[int],
-    limit: int,
-    pause: Callable[[Execution], bool] = lambda execution: False,
-) -> Iterator[Execution]:
+    setup: Setup, groups: Collection[int], limit: int, pause: Callable[[Execution], bool] | None = None
+) -> AbstractContextManager[Execution]:
     """A run that watches these workgroups, up to `limit` events a wave, and stops when `pause` says so."""
-    wanted = Wanted()
-    while True:
-        with Execution(flat, options, wanted) as execution:
-            execution.watch(dict.fromkeys(groups, Watch.EVERYTHING), limit)
-            with suppress(Unsupported):
-                if not execution.run(lambda: pause(execution)):
-                    continue
-            yield execution
-            return
+    return attempted(setup, lambda run: run.watch(dict.fromkeys(groups, Watch.EVERYTHING), limit), pause)
 
 
 def sited_events(execution: Execution) -> NDArray[Any]:
@@ -197,13 +188,16 @@ def sited_events(execution: Execution) -> NDArray[Any]:
     return np.compress(has_site[events["pc"]], events)
 
 
-def trace(frontend: Frontend, launch: Launch, options: Options, findings: Sequence[Finding]) -> Routes:
-    flat = lower(Probed(frontend), launch)
+def trace(setup: Setup, findings: Sequence[Finding]) -> Routes:
+    flat, launch = (
+        lower(Probed(setup.flat.frontend), setup.flat.shape, setup.flat.memory.symbols),
+        setup.launch,
+    )
     missing = {frozenset(place.ir_line for place in finding.sites): finding.missing for finding in findings}
     named = {place.workgroup for finding in findings for place in finding.sites}
     groups = [index for index in range(math.prod(launch.grid)) if launch.workgroup_at(index) in named]
     limit, races = MOST_EVENTS // (max(len(groups), 1) * launch.waves), list[Race]()
-    with logged(flat, options, groups, limit) as execution:
+    with logged(replace(setup, flat=flat), groups, limit) as execution:
         routes = _routes(sited_events(execution), len(flat.sites))
         unheard = _unheard(events_of(execution.machine.log), execution.running.acts)
         for fault in observed_faults(execution.machine, len(flat.sites)):

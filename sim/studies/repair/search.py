@@ -60,7 +60,9 @@ class _Search:
     def _proposals(self) -> Iterator[Patch]:
         best = self.best
         findings = self.criteria.races(best)
-        routes = trace(*self.bench.prepared(best), findings)
+        origins = (finding.sites[-1].origin for finding in findings)
+        setup = self.bench.prepared(best, next((at.launch for at in origins if at), self.bench.launch.number))
+        routes = trace(setup, findings)
         places = Places(routes, best.origin)
         for load, store in filter(None, (race.update(routes.dataflow) for race in routes.races)):
             self.criteria.add_update(places.line_of(load), places.line_of(store))
@@ -79,7 +81,7 @@ class _Search:
         widest = sorted(routes.races, key=lambda race: -race.scope)
         kinds = {(race.scope, race.missing): race for race in reversed(widest)}
         for race in [race for race in widest if race is kinds[race.scope, race.missing]][:MOST_RACES_A_ROUND]:
-            yield from Proposals(race, places, self.bench.language, self.bench.launch)
+            yield from Proposals(race, places, self.bench.language, setup.launch)
 
     def _untried(self) -> Iterator[Patch]:
         for proposal in self._proposals():

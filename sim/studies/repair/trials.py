@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from sim.common.errors import SimrunError
+from sim.common.errors import SimrunError, Unsupported
 from sim.common.findings import Finding, Kind
-from sim.engine.execution import STEPS_BETWEEN_PAUSES, Options, Schedule
-from sim.frontends.frontend import Frontend
-from sim.program.launch import Launch
+from sim.engine.budget import STEPS_BETWEEN_PAUSES
+from sim.engine.schedules import Schedule
+from sim.engine.setup import Options, Setup
 from sim.report.result import Result, Status
 from sim.studies.explore import numbered_schedule
 from sim.studies.repair.attendance import Attendance, attendances
@@ -35,9 +36,10 @@ class _Endless(Exception):
 class Subject:
     """One run, whose input can be replaced by other text."""
 
-    prepare: Callable[[bytes | None], tuple[Frontend, Launch, Options]]
+    prepare: Callable[[bytes | None, int], Setup]  # takes the text and a launch's number
     # Takes the text and each line's origin. It expects the scenario's outputs, and no finding.
     run: Callable[[bytes, tuple[int, ...], Options], Result]
+    launches: list[int]  # from this input, without repeats; the one at fault comes first
     has_expected_outputs: bool
     schedule: int  # the number of the one that `prepare` gives
     explored: range  # the numbers of all that the run tried
@@ -80,7 +82,8 @@ class Trial:
 class Bench:
     def __init__(self, subject: Subject, result: Result) -> None:
         self.subject, self.runs = subject, 0
-        self.frontend, self.launch, self._options = subject.prepare(None)
+        setup = subject.prepare(None, subject.launches[0])
+        self.frontend, self.launch, self._options = setup.flat.frontend, setup.launch, setup.options
         self.language, lines = language_of(self.frontend), self.frontend.lines
         self.original = Trial((), subject.schedule, "\n".join(lines), list(range(1, len(lines) + 1)), result)
         self.schedules = list(dict.fromkeys([subject.schedule, *range(SCHEDULES), *subject.explored]))
@@ -97,12 +100,16 @@ class Bench:
         schedule = self._schedule(trial.schedule)
         return bool(schedule.preemption or schedule.laggards or schedule.first_group_lags)
 
-    def prepared(self, trial: Trial) -> tuple[Frontend, Launch, Options]:
-        frontend, launch, options = self.subject.prepare(trial.text.encode())
-        return frontend, launch, replace(options, schedule=self._schedule(trial.schedule))
+    def prepared(self, trial: Trial, launch: int) -> Setup:
+        setup = self.subject.prepare(trial.text.encode(), launch)
+        return replace(setup, options=replace(setup.options, schedule=self._schedule(trial.schedule)))
 
     def attendances(self, trial: Trial) -> list[Attendance]:
-        return attendances(*self.prepared(trial))
+        found = []
+        for launch in self.subject.launches:
+            with suppress(Unsupported):  # an earlier launch hangs
+                found += attendances(self.prepared(trial, launch))
+        return found
 
     def unpatched(self, schedule: int) -> Trial:
         if schedule not in self._unpatched:

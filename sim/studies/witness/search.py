@@ -6,11 +6,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from sim.common.findings import Finding, Kind, Witness
-from sim.engine.execution import Options
-from sim.frontends.frontend import Frontend
-from sim.lower.flat import lower
-from sim.program.launch import Launch
+from sim.common.findings import Finding, Witness
+from sim.engine.setup import Setup
 from sim.scenario.arrays import widened
 from sim.scenario.expectations import Output
 from sim.studies.witness.attempts import Attempt, attempts
@@ -19,24 +16,14 @@ from sim.studies.witness.trials import Ending, Trials
 MOST_SEARCHES = 32
 NONE_FOUND = "no witness: the result was the same in every execution tried, but other inputs may show harm"
 NOT_SEARCHED = f"no witness was sought, because the search stops after {MOST_SEARCHES} races"
-BETWEEN_LAUNCHES = "no witness was sought, because the race is between two launches"
 UNFINISHED = "no witness was sought, because the run does not finish"
 
 
-def add_witnesses(
-    findings: Sequence[Finding],
-    frontend: Frontend,
-    launch: Launch,
-    options: Options,
-    expected: Mapping[str, Output],
-) -> None:
-    races = [finding for finding in findings if finding.kind == Kind.DATA_RACE and len(finding.sites) == 2]
-    for race in [race for race in races if race.sites[0].origin or race.missing == "launch-wait"]:
-        race.details.append(BETWEEN_LAUNCHES)
-        races.remove(race)
-    if not races:
+def add_witnesses(findings: Sequence[Finding], setup: Setup, expected: Mapping[str, Output]) -> None:
+    """For the races within one launch."""
+    if not (races := [finding for finding in findings if len(finding.sites) == 2]):
         return
-    trials = Trials(lower(frontend, launch), options)
+    trials = Trials(setup)
     for count, race in enumerate(_distinct_lines_first(races)):
         if trials.usual is None or count >= MOST_SEARCHES:
             race.details.append(NOT_SEARCHED if trials.usual else UNFINISHED)
@@ -59,6 +46,8 @@ def _harm(attempt: Attempt, usual: Ending, expected: Mapping[str, Output]) -> Wi
         is_new = min(failures) in changed.failures
         return Witness(effect=min(failures), how=f"{'when' if is_new else 'unless'} {attempt.how}")
     for name, buffer in changed.buffers.items():
+        if buffer is control.buffers[name]:  # the launch does not touch it
+            continue
         after, before = widened(buffer).ravel(), widened(control.buffers[name]).ravel()
         differs = ~Output(before).matches(buffer)
         right = expected.get(name) or Output(widened(usual.buffers[name]).ravel())

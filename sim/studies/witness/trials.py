@@ -9,10 +9,12 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from sim.common.errors import Unsupported
 from sim.common.findings import Kind
+from sim.diagnosis.attempts import attempted
 from sim.diagnosis.observations import Observed, observed_faults
-from sim.engine.execution import STEPS_BETWEEN_PAUSES, Execution, Options, Wanted
+from sim.engine.budget import STEPS_BETWEEN_PAUSES
+from sim.engine.execution import Execution
+from sim.engine.setup import Setup
 from sim.handlers.call import Call
 from sim.handlers.running import Running
 from sim.lower.flat import FlatProgram
@@ -79,8 +81,8 @@ class Ending:
 class Trials:
     """Runs of one launch. The first, `usual`, is the one that the report is about."""
 
-    def __init__(self, flat: FlatProgram, options: Options) -> None:
-        self.flat, self._options, self._wanted = flat, replace(options, progress=None), Wanted()
+    def __init__(self, setup: Setup) -> None:
+        self.flat, self._setup = setup.flat, setup
         self.steps, self._most_steps = 0, 1 << 62
         self.usual = self.run(Meddler(), ())
         if self.usual:
@@ -88,29 +90,30 @@ class Trials:
 
     def run(self, meddler: Meddler, sites: Collection[int]) -> Ending | None:
         """None if the run does not come to an end."""
-        while True:
-            with Execution(self._with_breakpoints(meddler, sites), self._options, self._wanted) as execution:
-                m, running = execution.machine, execution.running
-                meddler.start(execution)
-                running.when_idle.append(meddler.let_go)
-                try:
-                    ended = execution.run(functools.partial(self._is_too_long, execution, meddler))
-                except Unsupported:
-                    return None
-                finally:
-                    self.steps += _spent(execution)
-                if _spent(execution) > self._most_steps:
-                    return None
-                if ended:
-                    faults = observed_faults(m, len(self.flat.sites))
-                    failures = {FAILURES[fault.hazard] for fault in faults if fault.hazard in FAILURES}
-                    failures |= {HANGS for found in running.findings.values() if found.kind == Kind.DEADLOCK}
-                    buffers = {name: execution.contents[b] for name, b in self.flat.memory.buffers.items()}
-                    return Ending(buffers, frozenset(failures), faults, _spent(execution), running)
 
-    def _is_too_long(self, execution: Execution, meddler: Meddler) -> bool:
-        meddler.let_go()  # the others may be waiting in a way that never lets the machine idle
-        return _spent(execution) > self._most_steps
+        def prepare(execution: Execution) -> None:
+            meddler.start(execution)
+            execution.running.when_idle.append(meddler.let_go)
+
+        def is_too_long(execution: Execution) -> bool:
+            meddler.let_go()  # the others may be waiting in a way that never lets the machine idle
+            return execution.machine.steps > self._most_steps
+
+        setup = replace(self._setup, flat=self._with_breakpoints(meddler, sites))
+        with attempted(setup, prepare, is_too_long) as execution:
+            m, running = execution.machine, execution.running
+            self.steps += m.steps
+            if execution.gap or m.steps > self._most_steps:
+                return None
+            faults = observed_faults(m, len(self.flat.sites))
+            failures = {FAILURES[fault.hazard] for fault in faults if fault.hazard in FAILURES}
+            failures |= {HANGS for found in running.findings.values() if found.kind == Kind.DEADLOCK}
+            touched = {region.start for region in execution.regions()}
+            buffers = {
+                name: made.contents.copy() if made.address in touched else made.contents
+                for name, made in setup.memory.arguments.items()
+            }
+            return Ending(buffers, frozenset(failures), faults, m.steps, running)
 
     def _with_breakpoints(self, meddler: Meddler, sites: Collection[int]) -> FlatProgram:
         flat, hits = self.flat, 0

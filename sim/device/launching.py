@@ -1,0 +1,134 @@
+"""A launch, from its turn in a stream to its verdict.
+
+One that spins on global memory may be waiting for the host or for another stream, so it is put aside until they
+have moved. Others then see what it has done, and it can no longer be run again. It therefore starts afresh, with all
+the history and the tracking of values that a re-run would have added.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from sim.common.locations import SourceLine
+from sim.device.judging import judge, judge_once
+from sim.device.modules import Kernel
+from sim.device.queues import Line, Queues, Task, Turn
+from sim.diagnosis.attempts import advance, attempted, conclude
+from sim.diagnosis.commands import Command
+from sim.diagnosis.relevance import Relevance
+from sim.engine.budget import resident_waves
+from sim.engine.execution import Execution, events_of
+from sim.engine.setup import Options, Setup
+from sim.handlers.running import Running
+from sim.lower.flat import Wanted
+from sim.program.launch import Launch, Shape
+from sim.state.codes import Keeps, PathState, Stop
+from sim.timing.recording import timing_of, watch_sample
+from sim.timing.results import Timing
+
+
+class Reached(Exception):
+    """Raised in place of running a launch that is to be studied."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+
+
+@dataclass
+class _Aside:
+    execution: Execution
+    relevance: Relevance
+    first: Running  # the run that got stuck, whose races could still be explained
+    tried_at: int = -1  # the device's `turns`
+
+
+@dataclass(eq=False)
+class Launching(Task):
+    queues: Queues
+    line: Line
+    kernel: Kernel
+    shape: Shape
+    launch: Launch
+    options: Options
+    at: SourceLine | None
+    keeps: Keeps
+    is_timed: bool
+    is_studied: bool = False
+    has_started: bool = False
+    timing: Timing | None = None
+    _aside: _Aside | None = None
+
+    def take_turn(self) -> Turn:
+        return self._resume(self._aside) if self._aside else self._start()
+
+    def _start(self) -> Turn:
+        flat, ordering = self.kernel.code(self.shape), self.queues.ordering
+        command = Command("launch", self.line.name, self.at, self.launch, flat.sites, flat.frontend.lines)
+        author = ordering.begin(command, self.line.position, self.shape.dependent)
+        setup = Setup(flat, self.launch, self.options, author, self.keeps)
+        if self.is_studied:
+            raise Reached(setup)
+        self.has_started = True
+        with attempted(setup, watch_sample if self.is_timed else None) as execution:
+            relevance = judge(execution, ordering.command)
+            if self.keeps != Keeps.MARKS or not _polls_global_memory(execution):
+                self.timing = timing_of(execution) if self.is_timed and not execution.gap else None
+                return self._end(execution)
+            relevance = relevance or Relevance([], flat.sites, events_of(execution.machine.racy_loads))
+        whole = replace(flat.tracked, wanted=Wanted(len(flat.sites), everything=True))
+        self._aside = _Aside(Execution(replace(setup, flat=whole)), relevance, execution.running)
+        relevance.prepare(self._aside.execution, every_load=True)
+        return self._resume(self._aside)
+
+    def _resume(self, aside: _Aside) -> Turn:
+        if aside.tried_at == self.queues.turns:
+            return Turn.WAITS
+        execution, m = aside.execution, aside.execution.machine
+        if is_resumed := aside.tried_at >= 0:
+            execution.resume()
+        before = m.progress, m.finished
+        stop = advance(execution)
+        if stop != Stop.IDLE:
+            return self._end_aside(aside, stop)
+        execution.commit()
+        has_moved = not is_resumed or before != (m.progress, m.finished)
+        aside.tried_at = self.queues.turns + has_moved
+        return Turn.MOVED if has_moved else Turn.WAITS
+
+    def give_up(self) -> None:
+        if aside := self._aside:
+            aside.execution.resume()
+            self._end_aside(aside, advance(aside.execution))
+
+    def _end_aside(self, aside: _Aside, stop: Stop) -> Turn:
+        self._aside = None
+        with aside.execution as execution:
+            conclude(execution, stop)
+            judge_once(execution, aside.relevance, self.queues.ordering.command)
+            for key, finding in execution.running.findings.items():
+                if (explained := aside.first.findings.get(key)) and explained.missing:
+                    finding.missing, finding.details, finding.help = (
+                        explained.missing,
+                        explained.details,
+                        explained.help,
+                    )
+            return self._end(execution)
+
+    def _end(self, execution: Execution) -> Turn:
+        author, running = execution.setup.author, execution.running
+        early = author.awaited if running.follows_earlier else author.before
+        self.queues.ordering.end(author, self.line.position, execution.commit(), early)
+        if running.findings or running.notes or running.remarks or running.printed:
+            self.queues.ledger.add_launch(running, self.kernel.module)
+        if execution.gap:
+            execution.gap.file = self.shape.ir
+            raise execution.gap
+        return Turn.DONE
+
+
+def _polls_global_memory(execution: Execution) -> bool:
+    m = execution.machine
+    if m.stop != Stop.IDLE or execution.gap or not m.regions:
+        return False
+    paths = (wave.paths[index] for wave in resident_waves(m) for index in range(wave.path_count))
+    return any(path.state == PathState.YIELDED for path in paths)

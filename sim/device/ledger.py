@@ -1,0 +1,42 @@
+"""What a device's commands have found so far."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+
+from sim.common.errors import Unsupported
+from sim.common.findings import Finding, Kind
+from sim.handlers.running import Running
+
+
+@dataclass
+class Ledger:
+    """A kernel that is launched again repeats its findings, which are then counted together."""
+
+    findings: dict[Hashable, Finding] = field(default_factory=dict)
+    notes: dict[Hashable, Finding] = field(default_factory=dict)
+    remarks: dict[str, None] = field(default_factory=dict)
+    printed: list[str] = field(default_factory=list)
+    gap: Unsupported | None = None  # what was not modelled; no command runs after it
+
+    def add_launch(self, running: Running, module: Hashable) -> None:
+        # A deadlock is often the effect of another finding, so it comes last.
+        findings = sorted(running.findings.items(), key=lambda item: item[1].kind == Kind.DEADLOCK)
+        _merge(self.findings, {(module, key): finding for key, finding in findings})
+        _merge(self.notes, {(module, key): note for key, note in running.notes.items()})
+        self.remarks.update(dict.fromkeys(running.remarks))
+        self.printed += running.printed
+
+    def add(self, finding: Finding, rule: str = "") -> None:
+        sites = tuple(
+            (place.origin and place.origin.ir, place.ir_line, place.frames) for place in finding.sites
+        )
+        _merge(self.findings, {(finding.kind, rule or finding.missing, sites): finding})
+
+
+def _merge(known: dict[Hashable, Finding], new: Mapping[Hashable, Finding]) -> None:
+    for key, finding in new.items():
+        if (first := known.setdefault(key, finding)) is not finding:
+            first.count += finding.count
+            first.count_is_exact &= finding.count_is_exact

@@ -1,0 +1,154 @@
+"""Runs each stream's work in order, as soon as it can run."""
+
+from __future__ import annotations
+
+import weakref
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+from sim.common.errors import Unsupported
+from sim.device.ledger import Ledger
+from sim.device.ordering import Event, Ordering, Position
+from sim.memory.allocations import Allocation, GlobalMemory
+from sim.state.codes import Keeps
+
+OUT_OF_MEMORY = "the history of accesses outgrew this machine's memory"
+
+
+class Turn(Enum):
+    WAITS = auto()
+    MOVED = auto()  # and now waits, but others may have been waiting for what it did
+    DONE = auto()
+
+
+class Task(ABC):
+    @abstractmethod
+    def take_turn(self) -> Turn: ...
+
+    def give_up(self) -> None:  # noqa: B027 (only a launch has anything to do)
+        """End it as a deadlock, since nothing else will move."""
+
+
+@dataclass
+class Action(Task):
+    """Work that is done as soon as its stream gets to it, or once an event has happened."""
+
+    act: Callable[[], None]
+    after: Event | None = None
+
+    def take_turn(self) -> Turn:
+        if self.after and not self.after.has_happened:
+            return Turn.WAITS
+        self.act()
+        return Turn.DONE
+
+
+@dataclass(eq=False)
+class Line:
+    """A stream as the device sees it."""
+
+    name: str
+    position: Position
+    tasks: deque[Task] = field(default_factory=deque)
+    host_clock: Event | None = None  # as of its last task
+
+
+class Queues:
+    """The state that a device's streams share."""
+
+    def __init__(self, keeps: Keeps) -> None:
+        self.memory, self.ledger, self.keeps = GlobalMemory(), Ledger(), keeps
+        self.ordering = Ordering(self.memory)
+        self.busy: dict[Line, None] = {}
+        self.turns = 0  # counts those in which something was done
+        self.runs_on_after_deadlock = True
+        self._host_clock = self.ordering.new_event(0)
+        self._recorders: weakref.WeakKeyDictionary[Event, Line] = weakref.WeakKeyDictionary()
+        self._held: list[Any] = []  # freed memory that a waiting launch may still point to
+
+    def issue(self, line: Line, task: Task) -> None:
+        """What is issued comes after all that the host has waited for."""
+        if self.ledger.gap:
+            raise self.ledger.gap
+        if self._host_clock.clock != self.ordering.host.clock:
+            self._host_clock = self.ordering.new_event(self.ordering.host.clock)
+        if line.host_clock is not self._host_clock:
+            line.host_clock = self._host_clock
+            line.tasks.append(self.waiting_for(self._host_clock, line))
+        line.tasks.append(task)
+        self.busy[line] = None
+        self.advance()
+
+    def waiting_for(self, event: Event, line: Line) -> Task:
+        return Action(lambda: self.ordering.learn(line.position, event.clock or 0), event)
+
+    def record(self, line: Line) -> Event:
+        event = self.ordering.new_event()
+        self._recorders[event] = line
+        self.issue(line, Action(lambda: setattr(event, "clock", line.position.clock)))
+        return event
+
+    @contextmanager
+    def _recording_gaps(self) -> Iterator[None]:
+        try:
+            yield
+        except MemoryError:
+            self.ledger.gap, self.busy = Unsupported(OUT_OF_MEMORY), {}
+            raise self.ledger.gap from None
+        except Unsupported as gap:
+            self.ledger.gap, self.busy = gap, {}
+            raise
+
+    def advance(self) -> None:
+        with self._recording_gaps():
+            turns = None
+            while self.busy and turns != self.turns:
+                turns = self.turns
+                for line in list(self.busy):
+                    self._advance(line)
+        if not self.busy:
+            self.ordering.settle()
+            self._held.clear()
+
+    def _advance(self, line: Line) -> None:
+        while line.tasks:
+            if (turn := line.tasks[0].take_turn()) != Turn.WAITS:
+                self.turns += 1
+            if turn != Turn.DONE:
+                return
+            line.tasks.popleft()
+        del self.busy[line]
+
+    def wait_until(self, event: Event) -> None:
+        """The host blocks, so whatever the event still waits for would wait for ever."""
+        if self.ledger.gap:
+            raise self.ledger.gap
+        while not event.has_happened and self.busy:
+            line = self._recorders[event]
+            while isinstance(task := line.tasks[0], Action) and task.after:
+                line = self._recorders[task.after]
+            with self._recording_gaps():
+                line.tasks.popleft().give_up()
+                if not self.runs_on_after_deadlock:
+                    self._drop_all()
+            self.turns += 1
+            self.advance()
+        self.ordering.learn(self.ordering.host, event.clock or 0)
+        self.advance()
+
+    def _drop_all(self) -> None:
+        while self.busy:
+            if tasks := self.busy.popitem()[0].tasks:
+                tasks[0].give_up()
+                tasks.clear()
+
+    def release(self, freed: Allocation) -> None:
+        self._held.append(freed.contents)
+        self.memory.release(freed)
+        if not self.busy:
+            self._held.clear()

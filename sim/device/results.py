@@ -1,0 +1,67 @@
+"""A device's ledger as a result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields, replace
+from typing import Any
+
+from sim.device.launching import Launching
+from sim.device.ledger import Ledger
+from sim.program.targets import Target
+from sim.report.result import LaunchSummary, Result, Status
+from sim.scenario.expectations import Expectations
+from sim.scenario.suppressions import Suppression, sift
+from sim.timing.results import Timing
+
+
+def _total(launches: Sequence[Launching]) -> Timing | None:
+    """The launches end to end, with no credit for overlap."""
+    timings = [launch.timing for launch in launches if launch.timing]
+    if len(timings) < len(launches) or len(timings) <= 1:
+        return timings[0] if len(timings) == len(launches) == 1 else None
+    summed = ("cycles", "compute", "memory", "waiting", "workgroups", "sampled_workgroups")
+    sites = sorted((site for timing in timings for site in timing.sites), key=lambda site: -site.cycles)
+    least = {field.name: min for field in fields(Timing) if field.name != "sites"}
+    combine: dict[str, Callable[..., Any]] = {**least, **dict.fromkeys(summed, sum)}
+    return Timing(
+        sites=tuple(sites), **{name: how(getattr(t, name) for t in timings) for name, how in combine.items()}
+    )
+
+
+def result_of(
+    ledger: Ledger,
+    target: Target,
+    launches: Sequence[Launching],
+    strict: bool,
+    suppressions: Sequence[Suppression],
+    origins: Mapping[int, Sequence[int]] | None = None,
+) -> Result:
+    """`launches` are those to list. `origins` is as for `sift`."""
+    findings, notes = ([replace(one) for one in known.values()] for known in (ledger.findings, ledger.notes))
+    if strict:
+        findings, notes = findings + notes, []
+    applied = sift(suppressions, (findings, notes), origins or {})
+    started = [each for each in launches if each.has_started]
+    return Result(
+        status=Status.INCOMPLETE if ledger.gap else Status.FINDINGS if findings else Status.CLEAN,
+        target=target.name,
+        message=str(ledger.gap) if ledger.gap else None,
+        findings=findings,
+        notes=notes,
+        suppressions=applied,
+        unmet=[] if ledger.gap else Expectations().unmet(findings, {}),
+        remarks=list(ledger.remarks),
+        printed="".join(ledger.printed),
+        timing=_total(started),
+        launches=[
+            LaunchSummary(
+                each.shape.kernel,
+                each.shape.ir,
+                each.shape.dependent,
+                each.timing.cycles if each.timing else None,
+                each.line.name,
+            )
+            for each in started
+        ],
+    )

@@ -1,0 +1,194 @@
+"""A stream: commands that run in order, and in no order with other streams' unless an event says so."""
+
+from __future__ import annotations
+
+import operator
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sim.common.errors import InputError, Unsupported
+from sim.common.locations import SourceLine
+from sim.device.launching import Launching
+from sim.device.modules import Extent3, Kernel
+from sim.device.ordering import Event
+from sim.device.queues import Action, Line, Queues
+from sim.device.transfers import Bytes, Transfer
+from sim.diagnosis.commands import Command
+from sim.engine.setup import Options
+from sim.program.arguments import Argument, Buffer, argument_from, leaves
+
+PACKAGE = str(Path(__file__).parents[1]) + "/"
+
+
+def calling_line() -> SourceLine:
+    """The innermost one outside simrun."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_code.co_filename.startswith(PACKAGE):
+        frame = frame.f_back
+    return SourceLine(frame.f_code.co_filename, frame.f_lineno, function=frame.f_code.co_name)
+
+
+def whole(name: str, number: Any, most: int = (1 << 64) - 1) -> int:
+    if not hasattr(number, "__index__") or isinstance(number, np.ndarray) or not 0 <= number <= most:
+        raise InputError(f"`{name}` must be a whole number from 0 to {most:,}, not {number!r}")
+    return operator.index(number)
+
+
+def bytes_of(name: str, array: NDArray[Any], size: int | None = None, is_written: bool = False) -> Bytes:
+    """The array's own memory if it is written, and otherwise perhaps a copy."""
+    if array.dtype.hasobject or not array.dtype.isnative:
+        raise InputError(f"`{name}` has the dtype {array.dtype}, which a GPU cannot hold")
+    if is_written and not (array.flags.c_contiguous and array.flags.writeable):
+        raise InputError(f"`{name}` must be a contiguous array that can be written")
+    if size is not None and size > array.nbytes:
+        raise InputError(f"`{name}` has {array.nbytes:,} bytes, which is fewer than {size:,}")
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)[:size]
+
+
+class Launches:
+    """Numbers a device's launches, and holds the settings that they share."""
+
+    def __init__(self, options: Options, is_timed: bool) -> None:
+        self.options, self.is_timed, self.count = options, is_timed, 0
+        self.timed: list[Launching] = []
+
+
+class Stream:
+    """Each command may be given `at`, the line that reports should name in place of the caller's."""
+
+    def __init__(self, queues: Queues, launches: Launches, name: str) -> None:
+        self.name, self._queues, self._launches = name, queues, launches
+        self._line = Line(name, queues.ordering.new_position())
+
+    def launch(
+        self,
+        kernel: Kernel,
+        grid: Extent3,
+        block: Extent3,
+        arguments: Sequence[Any] | Mapping[str, Any] | bytes = (),
+        *,
+        shared_bytes: int = 0,
+        cluster: Extent3 = 1,
+        dependent: bool = False,
+        at: SourceLine | None = None,
+    ) -> None:
+        """`arguments` are numbers, addresses and structs as for `sim.run`, or the bytes of all the parameters."""
+        given = arguments if isinstance(arguments, bytes) else _arguments(arguments)
+        settings = {"shared_bytes": shared_bytes, "cluster": cluster, "dependent": dependent}
+        self.issue(self.prepare(kernel, grid, block, given, at or calling_line(), **settings))
+
+    def prepare(
+        self,
+        kernel: Kernel,
+        grid: Extent3,
+        block: Extent3,
+        arguments: Sequence[Argument] | bytes,
+        at: SourceLine | None,
+        **settings: Any,
+    ) -> Launching:
+        """A launch that is checked and numbered, for a client that has more to set before it is issued."""
+        queues, launches = self._queues, self._launches
+        if not isinstance(kernel, Kernel) or kernel.module.symbols.memory is not queues.memory:
+            raise InputError("a launch needs a kernel from `load(...).kernel(...)` of the same device")
+        shape, launch = kernel.prepare(grid, block, arguments, number=launches.count, **settings)
+        launches.count += 1
+        return Launching(
+            queues, self._line, kernel, shape, launch, launches.options, at, queues.keeps, launches.is_timed
+        )
+
+    def issue(self, launching: Launching) -> None:
+        try:
+            launching.kernel.code(
+                launching.shape
+            )  # so that bad code is refused here, however long the stream waits
+        except Unsupported as gap:
+            self._queues.ledger.gap = gap
+            raise
+        if launching.is_timed:
+            self._launches.timed.append(launching)
+        self._queues.issue(self._line, launching)
+
+    def _transfer(self, noun: str, at: SourceLine | None, act: Callable[[Transfer], None]) -> None:
+        command = Command(noun, self.name, at or calling_line())
+
+        def run() -> None:
+            transfer = Transfer(self._queues, command, self._line.position)
+            act(transfer)
+            transfer.end()
+
+        self._queues.issue(self._line, Action(run))
+
+    def copy(
+        self,
+        to: int | NDArray[Any],
+        source: int | NDArray[Any],
+        size: int | None = None,
+        *,
+        at: SourceLine | None = None,
+    ) -> None:
+        """Each side is an address or an array. An array is pageable memory: the call is done with it on return."""
+        size = None if size is None else whole("size", size)
+        if isinstance(source, np.ndarray):
+            address, data = whole("to", to), bytes_of("source", source, size)
+            data = data.copy() if self._queues.busy else data
+            if data.size:
+                self._transfer("copy", at, lambda transfer: transfer.write(address, data.size, data))
+            return
+        target = bytes_of("to", to, size, is_written=True) if isinstance(to, np.ndarray) else whole("to", to)
+        start, count = (
+            whole("source", source),
+            whole("size", size if isinstance(target, int) else target.size),
+        )
+
+        def move(transfer: Transfer) -> None:
+            if span := transfer.read(start, count):
+                if isinstance(target, int):
+                    transfer.write(target, count, span)
+                else:
+                    target[:] = span.bytes
+
+        if count:
+            self._transfer("copy", at, move)
+        if not isinstance(target, int):
+            self.synchronise()
+
+    def fill(self, to: int, byte: int, size: int, *, at: SourceLine | None = None) -> None:
+        address, value, count = whole("to", to), whole("byte", byte, 255), whole("size", size)
+        if count:
+            self._transfer("fill", at, lambda transfer: transfer.write(address, count, value))
+
+    def free(self, address: int, *, at: SourceLine | None = None) -> None:
+        """Free memory once the stream gets here, as `cudaFreeAsync` does."""
+        if start := whole("address", address):
+            self._transfer("free", at, lambda transfer: transfer.free(start))
+
+    def record(self) -> Event:
+        """An event that happens once all that the stream has been given so far is done."""
+        return self._queues.record(self._line)
+
+    def wait(self, event: Event) -> None:
+        """What the stream is given from now on comes after the event."""
+        self._queues.ordering.check_own(event)
+        self._queues.issue(self._line, self._queues.waiting_for(event, self._line))
+
+    def synchronise(self) -> None:
+        """The host waits for the stream."""
+        self._queues.wait_until(self.record())
+
+
+def _arguments(given: Sequence[Any] | Mapping[str, Any]) -> list[Argument]:
+    named = (
+        given.items()
+        if isinstance(given, Mapping)
+        else ((f"argument {at}", one) for at, one in enumerate(given, 1))
+    )
+    arguments = [argument_from(name, value, may_be_address=True) for name, value in named]
+    for leaf in leaves(arguments):
+        if isinstance(leaf, Buffer):
+            raise InputError(f"'{leaf.name}' is an array; pass the address that `allocate` or `adopt` gives")
+    return arguments

@@ -1,0 +1,134 @@
+"""The commands that touch a range of memory at once: copies, fills, frees, and the host's own accesses."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sim.common.findings import Finding, Kind, Place, counted
+from sim.device.ordering import Position
+from sim.device.queues import Queues
+from sim.diagnosis.commands import Command, Touch, race_between
+from sim.diagnosis.explain.addresses import complaint_within
+from sim.engine.execution import events_of
+from sim.memory.allocations import Allocation
+from sim.memory.misuse import life_of, why_not_freeable
+from sim.memory.ranges import check_range
+from sim.memory.unwritten import copy_written, set_written
+from sim.state.codes import Access, Keeps
+from sim.state.heap import deallocate
+from sim.state.lasting import Mark
+from sim.state.structs import Log
+
+WIDEST_FLAG = 8  # a copy or a fill of no more bytes sets a word at once, and a kernel may poll that
+Bytes = NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class Span:
+    made: Allocation
+    start: int
+    end: int
+
+    @property
+    def bytes(self) -> Bytes:
+        return self.made.bytes[self.start : self.end]
+
+
+class Transfer:
+    """One such command, while it runs. A range that is not all in one live allocation is a finding, and is skipped."""
+
+    def __init__(self, queues: Queues, command: Command, position: Position) -> None:
+        self.queues, self.memory, self.command, self.position = queues, queues.memory, command, position
+        self.author, self.heard = queues.ordering.begin(command, position), 0
+        # The host's access comes before all that it issues later, so only what is waiting to run can race with it.
+        self.keeps = queues.keeps == Keeps.MARKS and bool(command.stream or queues.busy)
+
+    def end(self) -> None:
+        self.queues.ordering.end(self.author, self.position, self.heard)
+
+    def _complain(
+        self, kind: Kind, label: str, message: str, detail: str = "", places: Sequence[Place] = ()
+    ) -> None:
+        sites = [Place.of_host(label, self.command.at), *places]
+        finding = Finding(kind=kind, message=message, sites=sites, details=[detail] if detail else [])
+        self.queues.ledger.add(finding, label)
+
+    def _span(self, address: int, size: int, flags: int) -> Span | None:
+        made, verb = self.memory.at(address), "write" if flags & Access.WRITE else "read"
+        who = f"a {self.command.noun}" if self.command.stream else "the host"
+        what = f"a {verb} of {counted(size, 'byte')} by {who}"
+        if made is None:
+            self._complain(Kind.INVALID_ACCESS, verb, f"{what} at {address:#x} is in no allocation")
+        elif made.freed or not 0 <= address - made.address <= made.size - size:
+            first_bad = (
+                address if made.freed or address < made.address else max(address, made.address + made.size)
+            )
+            complaint = complaint_within(made, first_bad, 1)
+            self._complain(
+                complaint.kind, verb, f"{what} {complaint.message}", complaint.detail, complaint.places
+            )
+        elif not self.command.stream and not made.host_may_touch:
+            detail = "the host can touch only pinned and managed memory; use a copy"
+            self._complain(
+                Kind.INVALID_ACCESS,
+                verb,
+                f"{what} is in {made.name}, which is device memory",
+                detail,
+                life_of(made),
+            )
+        else:
+            span = Span(made, address - made.address, address - made.address + size)
+            self._check(span, flags, self.keeps)
+            return span
+        return None
+
+    def _check(self, span: Span, flags: int, keeps: bool) -> None:
+        store, scratch = self.memory.store, np.zeros(Mark.SIZE + Log.SIZE, np.uint8)
+        mark = Mark(scratch.ctypes.data)
+        mark.author, mark.time, mark.flags, clashes = (
+            self.author,
+            store.time,
+            flags,
+            Log(mark.address + Mark.SIZE),
+        )
+        self.heard = check_range(store, span.made.extent, span.start, span.end, mark, keeps, clashes)
+        for clash in events_of(clashes):
+            earlier = self.queues.ordering.command(int(clash["time"]))
+            first = Touch(earlier, int(clash["pc"]), int(clash["site"]), int(clash["lanes"]))
+            address = span.made.address + int(clash["target"])
+            self.queues.ledger.add(race_between(first, Touch(self.command, flags), span.made, address))
+        if clashes.count:
+            deallocate(store.heap, clashes.events.address)
+
+    def read(self, address: int, size: int, is_atomic: bool = False) -> Span | None:
+        return self._span(address, size, Access.STRONG | Access.OBSERVES if is_atomic else Access.READ)
+
+    def write(self, address: int, size: int, source: Span | Bytes | int, is_atomic: bool = False) -> None:
+        """From another allocation, from the host, or of one byte throughout."""
+        flags = Access.WRITE | Access.STRONG if is_atomic else Access.WRITE
+        if size <= WIDEST_FLAG and not is_atomic:
+            flags |= Access.STRONG | Access.COPY
+        if not (span := self._span(address, size, flags)):
+            return
+        made, extent = span.made, span.made.extent
+        if isinstance(source, Span):
+            copy_written(self.memory.store, extent, span.start, source.made.extent, source.start, size)
+        else:
+            set_written(self.memory.store, extent, span.start, size)
+        if not (extent.is_blank and isinstance(source, int) and source == 0):
+            span.bytes[:], extent.is_blank = source.bytes if isinstance(source, Span) else source, False
+        self.memory.constants_changed += made.is_constant and made.is_folded
+        made.is_constant = False
+
+    def free(self, address: int) -> None:
+        made = self.memory.at(address)
+        if misuse := why_not_freeable(made, address, in_heap=False):
+            self._complain(Kind.INVALID_ACCESS, "free", misuse.message, places=misuse.places)
+        elif made:
+            self._check(Span(made, 0, made.size), Access.WRITE, keeps=False)
+            made.freed = Place.of_host("freed here", self.command.at)
+            self.queues.release(made)

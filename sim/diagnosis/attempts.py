@@ -1,0 +1,51 @@
+"""Runs a launch until it has ended one way or another."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from sim.common.errors import Unsupported
+from sim.diagnosis.deadlock import report_deadlock
+from sim.engine.execution import Execution
+from sim.engine.setup import Setup
+from sim.state.codes import Stop
+
+
+def advance(execution: Execution, enough: Callable[[], bool] | None = None) -> Stop:
+    """What is not modelled is left in the execution's `gap`, and gives PAUSE."""
+    try:
+        return execution.run(enough)
+    except Unsupported as gap:
+        execution.gap = gap
+        return Stop.PAUSE
+
+
+def conclude(execution: Execution, stop: Stop) -> None:
+    """Report a deadlock, and whatever else shows only at the end."""
+    try:
+        if stop == Stop.IDLE:
+            report_deadlock(execution.running, execution.flat)
+        for finish in execution.running.when_finished if stop != Stop.PAUSE else ():
+            finish()
+    except Unsupported as gap:
+        execution.gap = gap
+
+
+@contextmanager
+def attempted(
+    setup: Setup,
+    prepare: Callable[[Execution], None] | None = None,
+    enough: Callable[[Execution], bool] | None = None,
+) -> Iterator[Execution]:
+    """The first run that does not have to start again for more history. `enough` is asked at each pause."""
+    while True:
+        with Execution(setup) as execution:
+            if prepare:
+                prepare(execution)
+            stop = advance(execution, enough and functools.partial(enough, execution))
+            if stop != Stop.RESTART:
+                conclude(execution, stop)
+                yield execution
+                return

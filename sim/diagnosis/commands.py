@@ -1,0 +1,109 @@
+"""Words the races between two commands: launches, copies, fills, frees and the host's own accesses."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+
+from sim.common.findings import Finding, Kind, Place
+from sim.common.locations import SourceLine, demangled
+from sim.diagnosis.explain.names import line_of, spot_in
+from sim.diagnosis.explain.pair import action, with_article
+from sim.handlers.running import Step, place_in
+from sim.memory.allocations import Allocation
+from sim.program.blocks import Site
+from sim.program.launch import Launch
+from sim.state.codes import Access
+
+SAME_VALUE = "both store the same value, so their order makes no difference"
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    """What reports need to know about one."""
+
+    noun: str  # "launch", "copy", "fill", "free" or "access"
+    stream: str | None  # None for the host itself
+    at: SourceLine | None  # where it was issued
+    launch: Launch | None = None
+    sites: Sequence[Site] = ()
+    lines: Sequence[str] = ()  # of the launch's IR
+
+    def __str__(self) -> str:
+        if self.launch:
+            what = f"launch {self.launch.number + 1} ({demangled(self.launch.kernel)})"
+        else:
+            what = f"the {self.noun}" if self.stream else f"the host's {self.noun}"
+        return f"{what} at {PurePath(self.at.file).name}:{self.at.line}" if self.at else what
+
+
+@dataclass(frozen=True)
+class Touch:
+    """One command's side of a race."""
+
+    command: Command
+    flags: int
+    site: int = 0
+    thread: int = 0
+
+    @property
+    def action(self) -> str:
+        if self.command.launch:
+            return action(self.flags, self.command.sites[self.site])
+        plain = "free" if self.command.noun == "free" else "write" if self.flags & Access.WRITE else "read"
+        return f"atomic {plain}" if self.flags & Access.STRONG and not self.flags & Access.COPY else plain
+
+    def place(self) -> Place:
+        command = self.command
+        if not command.launch:
+            who = f"a {command.noun} on stream {command.stream}" if command.stream else "the host"
+            return Place.of_host(f"{self.action} by {who}", command.at)
+        step = Step(
+            command.sites[self.site], self.thread, f"{self.action} in {demangled(command.launch.kernel)}"
+        )
+        return place_in(command.launch, command.lines, step)
+
+
+def race_between(
+    first: Touch, second: Touch, made: Allocation, address: int, excuse: str | None = None
+) -> Finding:
+    """`first` ran first here, which need not be the order in which they were issued. With an excuse it is a note."""
+    one, two = first.action, second.action
+    both = f"two {one}s" if one == two else f"{with_article(one)} and {with_article(two)}"
+    missing, verdict, why, advice = _missing_edge(first, second)
+    finding = Finding(
+        kind=Kind.DATA_RACE,
+        message=f"{both} of {spot_in(made, address)} in global memory {verdict}",
+        sites=[first.place(), second.place()],
+        details=[excuse or why],
+        missing=None if excuse else missing,
+        help=advice,
+    )
+    if second.command.noun != "free":
+        return finding
+    message = f"{made.name} is freed while {first.command} may still use it"
+    return replace(
+        finding, kind=Kind.INVALID_ACCESS, message=message, sites=[*finding.sites, *filter(None, [made.made])]
+    )
+
+
+def _missing_edge(first: Touch, second: Touch) -> tuple[str, str, str, str]:
+    """Its name, the end of the message, what is missing, and how to mend it."""
+    one, two = first.command, second.command
+    if one.stream is None or two.stream is None:
+        host, other = (one, two) if one.stream is None else (two, one)
+        why = f"nothing makes the host wait for {other}, on stream {other.stream}, before {host}"
+        advice = f"synchronise stream {other.stream}, or an event recorded on it, before {host}"
+        return "host-wait", "are not ordered", why, advice
+    if one.stream == two.stream and one.launch and two.launch:
+        earlier, later = demangled(one.launch.kernel), demangled(two.launch.kernel)
+        rank = "" if (first.flags ^ second.flags) & Access.WRITE else "second "
+        access = f"the {rank}{'write' if second.flags & Access.WRITE else 'read'}"
+        why = f"{later} may start while {earlier} runs, and no `griddepcontrol.wait` comes before {access}"
+        wait = "`griddepcontrol.wait` (`cudaGridDependencySynchronize()`)"
+        advice = f"put {wait} before {line_of(two.sites[second.site])}"
+        return "launch-wait", "are in launches that may overlap", why, advice
+    why = f"{one} is on stream {one.stream} and {two} on stream {two.stream}, and no event or wait lies between them"
+    advice = f"record an event on stream {one.stream} after {one}, and wait for it on stream {two.stream} before {two}"
+    return "stream-wait", "are on streams that nothing orders", why, advice

@@ -1,0 +1,51 @@
+"""The order in which a run takes its workgroups, its waves and its operations in flight."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sim.engine.scheduler import LONGEST_LAG
+from sim.handlers.landings import Landing, Landings
+from sim.handlers.running import Running
+from sim.native.structs import I64s
+from sim.state.heap import allocate
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Which of the legal orders the waves run in."""
+
+    quantum: int = 1 << 16  # the steps in a wave's turn
+    reverse_waves: bool = False
+    reverse_groups: bool = False
+    shuffle_groups: int = 0  # if not 0, the seed of the order in which workgroups start
+    shuffle: int = 0  # if not 0, the seed that varies turns
+    # The chance that a wave loses its turn at a barrier, an atomic or a handler.
+    preemption: float = 0
+    laggards: int = 0  # a mask of each workgroup's waves, in running order, that run only when no other can
+    first_group_lags: bool = False  # so do all the waves of the first resident workgroup, in running order
+    slow_waiters: bool = False  # a waiter that is woken looks at its barrier only later
+    landing: Landing = Landing.LATE  # how soon operations in flight complete
+
+
+def follow_schedule(running: Running, schedule: Schedule) -> None:
+    m, waves = running.machine, running.launch.waves
+    m.quantum, m.reverse_waves = schedule.quantum, schedule.reverse_waves
+    if schedule.shuffle:
+        m.random, m.varies_turns = schedule.shuffle << 1 | 1, True
+    if schedule.preemption or schedule.laggards or schedule.first_group_lags:
+        m.preempts, m.laggards_due = 1 + round(256 * schedule.preemption), LONGEST_LAG
+        m.laggards = sum((schedule.laggards >> at % waves & 1) << at for at in range(64))
+        m.laggards |= (schedule.first_group_lags << waves) - schedule.first_group_lags
+    landings = running.state(Landings)
+    landings.when, landings.slow_waiters = schedule.landing, schedule.slow_waiters
+    if schedule.reverse_groups or schedule.shuffle_groups:
+        # A chip starts workgroups in order, so only those that fit on it together may change places.
+        m.launch_order = I64s(allocate(m.heap, 8 * m.cluster_count))
+        order = m.launch_order.view(m.cluster_count)
+        order[:] = np.arange(m.cluster_count)
+        order[: m.capacity] = order[: m.capacity][::-1]
+        if schedule.shuffle_groups:
+            np.random.default_rng(schedule.shuffle_groups).shuffle(order[: m.capacity])

@@ -1,0 +1,36 @@
+"""All that a run of a launch starts from, beside the device's memory."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from sim.engine.schedules import Schedule
+from sim.lower.flat import FlatProgram
+from sim.memory.allocations import GlobalMemory
+from sim.program.launch import Launch
+from sim.state.codes import Keeps
+from sim.state.lasting import Author
+
+
+@dataclass(frozen=True)
+class Options:
+    schedule: Schedule = field(default_factory=Schedule)
+    max_steps: int = 4_000_000_000  # between one workgroup's end and the next
+    progress: Callable[[int, int], None] | None = None  # told how many workgroups have finished, of how many
+    timing: Mapping[str, float] = field(default_factory=dict)  # in place of the chip's own parameters
+
+
+@dataclass(slots=True)
+class Setup:
+    """Runs are deterministic, and leave no trace unless they are committed. So one of these serves any number."""
+
+    flat: FlatProgram
+    launch: Launch
+    options: Options
+    author: Author
+    keeps: Keeps
+
+    @property
+    def memory(self) -> GlobalMemory:
+        return self.flat.memory.symbols.memory

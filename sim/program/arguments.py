@@ -1,0 +1,92 @@
+"""A kernel's arguments as users give them, before they are bytes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sim.common.errors import InputError
+
+
+@dataclass(frozen=True)
+class Scalar:
+    name: str
+    value: int | float
+    line: int | None = None  # in the scenario
+    dtype: np.dtype[Any] | None = None  # for when the parameter does not say
+    may_be_address: bool = False
+
+
+@dataclass(frozen=True)
+class TensorMap:
+    box: tuple[int, ...]
+    swizzle: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Buffer:
+    name: str
+    contents: NDArray[Any]  # at launch; a run never changes it
+    initialised: bool = True
+    tensor_map: TensorMap | None = None
+    line: int | None = None
+    is_blank: bool = False  # its contents are zeros, which need not be copied
+
+
+@dataclass(frozen=True)
+class SharedBytes:
+    name: str
+    size: int
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class Alias:
+    """A second pointer into a buffer."""
+
+    name: str
+    buffer: str
+    offset: int = 0  # in bytes
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class Struct:
+    """A struct, an array or a vector that is passed by value."""
+
+    name: str
+    fields: tuple[Argument, ...]
+    offsets: dict[str, int] = field(default_factory=dict)  # of the fields that do not lie where C puts them
+    line: int | None = None
+
+
+Argument = Scalar | Buffer | SharedBytes | Alias | Struct
+
+
+def leaves(arguments: Iterable[Argument]) -> Iterator[Argument]:
+    """The arguments, with each struct replaced by its fields."""
+    for argument in arguments:
+        yield from leaves(argument.fields) if isinstance(argument, Struct) else [argument]
+
+
+def argument_from(name: str, value: Any, may_be_address: bool = False) -> Argument:
+    """A dict is a struct that is passed by value, and a tuple is an array or a vector."""
+    if isinstance(value, np.generic) and isinstance(number := value.item(), int | float):
+        return Scalar(name, number, None, value.dtype, may_be_address)
+    if isinstance(value, int | float):
+        return Scalar(name, value, None, None, may_be_address)
+    if isinstance(value, tuple):
+        value = {f"{name}[{at}]": element for at, element in enumerate(value)}
+    if isinstance(value, Mapping):
+        return Struct(name, tuple(argument_from(key, inner, may_be_address) for key, inner in value.items()))
+    if isinstance(value, np.ndarray):
+        value = Buffer(name, value)
+    if isinstance(value, Buffer) and (value.contents.dtype.hasobject or not value.contents.dtype.isnative):
+        raise InputError(f"'{name}' has the dtype {value.contents.dtype}, which a GPU cannot hold")
+    if not isinstance(value, Argument):
+        raise InputError(f"'{name}' must be a NumPy array or a number, not {type(value).__name__}")
+    return replace(value, name=value.name or name)

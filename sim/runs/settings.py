@@ -1,0 +1,27 @@
+"""What the user chose beside the scenario."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sim.engine.schedules import Schedule
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    target: str | None = None
+    seed: int = 0
+    strict: bool = False
+    max_steps: int | None = None
+    schedule: Schedule = field(default_factory=Schedule)
+    schedule_number: int = 0  # if not 0, one of those that `explore` tries, in place of `schedule`
+    explore: int = 0
+    witness: bool = False
+    passes: Sequence[Path] = ()  # files to compare, in place of the scenario's `ir`
+    progress: Callable[[int, int], None] | None = None
+    timing: Mapping[str, float] = field(default_factory=dict)
+    fix: bool = False
+    audit: bool = False
+    files: Mapping[Path, bytes] = field(default_factory=dict)  # IR, for a machine that cannot read it
