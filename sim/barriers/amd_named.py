@@ -14,21 +14,21 @@ from sim.barriers.addresses import NULL_BARRIER, BarrierTable
 from sim.barriers.amd_split import Barrier, Member, Round, Seat, team_of
 from sim.common.findings import Kind, describe_numbers
 from sim.handlers.call import Call
-from sim.handlers.running import Running, Step
+from sim.handlers.running import Running, ThreadAt
 from sim.native.primitives import ALL_64
 
 LARGEST_COUNT = 127
 
 
-def misuse(call: Call, rule: str, message: str, *others: Step, note: bool = False) -> None:
+def misuse(call: Call, rule: str, message: str, *others: ThreadAt, note: bool = False) -> None:
     call.report(Kind.BARRIER_MISUSE, message, *others, rule=rule, note=note)
 
 
 @dataclass(frozen=True)
-class Operation:
+class WaveAction:
     wave: int
     tick: int  # on its wave's clock
-    step: Step
+    step: ThreadAt
     time: int = 0  # on the clock of memory accesses
 
     def precedes(self, clock: list[int]) -> bool:
@@ -37,15 +37,15 @@ class Operation:
 
 @dataclass(eq=False)
 class Join:
-    operation: Operation
+    operation: WaveAction
     is_late: bool  # a phase had completed that the wave has not waited for
-    later: dict[int, Operation] = field(default_factory=dict)  # by wave: its first in a later phase
+    later: dict[int, WaveAction] = field(default_factory=dict)  # by wave: its first in a later phase
 
 
 class NamedBarrier(Barrier):
     def __init__(self, running: Running, group: int, number: int, name: str) -> None:
         super().__init__(running, (group, number), name, 0)
-        self.inits: dict[int, Operation] = {}  # the first of each wave
+        self.inits: dict[int, WaveAction] = {}  # the first of each wave
         self.joins: dict[Member, Join] = {}
         self.waited: dict[Member, int] = {}  # how many phases had completed at each wave's last wait
         self.users: set[Member] = set()
@@ -54,7 +54,9 @@ class NamedBarrier(Barrier):
         if member.index not in self.inits:
             call.running.machine.time += 1
             step = call.step("initialised here")
-            self.inits[member.index] = Operation(member.index, member.tick(), step, call.running.machine.time)
+            self.inits[member.index] = WaveAction(
+                member.index, member.tick(), step, call.running.machine.time
+            )
 
     def _set_count(self, call: Call, member: Member, count: int) -> None:
         if not 0 < count <= LARGEST_COUNT:
@@ -79,7 +81,7 @@ class NamedBarrier(Barrier):
         self.users.add(member)
         for other, seat in self.seats.items():
             if seat.completed and member.index not in (later := self.joins[other].later):
-                later[member.index] = Operation(member.index, member.tick(), call.step("in a later phase"))
+                later[member.index] = WaveAction(member.index, member.tick(), call.step("in a later phase"))
 
     def init(self, call: Call, member: Member, count: int) -> None:
         if call.lanes != call.wave.live & ALL_64:
@@ -95,7 +97,7 @@ class NamedBarrier(Barrier):
         self.seat(member)
         self.users.add(member)
         is_late = self.round.phase.number > self.waited.get(member, 0)
-        self.joins[member] = Join(Operation(member.index, member.tick(), call.step("joined here")), is_late)
+        self.joins[member] = Join(WaveAction(member.index, member.tick(), call.step("joined here")), is_late)
 
     def unjoin(self, member: Member) -> None:
         self.running.free(self.seats.pop(member).gate)

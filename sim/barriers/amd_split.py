@@ -160,7 +160,7 @@ class Barrier:
         return text + (f"; {describe_numbers(self.unit, absent)} did not arrive" if absent else "")
 
 
-class ClusterBarrier(Barrier):
+class SplitClusterBarrier(Barrier):
     scope, unit, kind = Scope.CLUSTER, "cluster rank", "cluster"
 
 
@@ -197,7 +197,7 @@ class Cluster:
     def open(self, first: Group) -> None:
         size, name = self.running.launch.cluster_size, f"the cluster barrier (ID {CLUSTER_BARRIER})"
         self._first, self._index = first, first.index
-        self.barrier = ClusterBarrier(self.running, (first.index, CLUSTER_BARRIER), name, size)
+        self.barrier = SplitClusterBarrier(self.running, (first.index, CLUSTER_BARRIER), name, size)
         self.teams = [Team(self.running, first[rank], rank, self.barrier) for rank in range(size)]
         self.running.when_idle.append(self._drop_trapped_waves)
 
@@ -219,7 +219,7 @@ class Cluster:
 class Team:
     """A workgroup."""
 
-    def __init__(self, running: Running, group: Group, rank: int, cluster: ClusterBarrier) -> None:
+    def __init__(self, running: Running, group: Group, rank: int, cluster: SplitClusterBarrier) -> None:
         waves = running.launch.waves
         self.rank, self.cluster, self.barrier = rank, cluster, WorkgroupBarrier(running, group.index)
         self.members = [Member(index, group.waves[index], [0] * waves) for index in range(waves)]

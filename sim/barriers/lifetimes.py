@@ -15,7 +15,7 @@ from sim.barriers.moments import Moment, now
 from sim.common.findings import Kind
 from sim.handlers.call import Call
 from sim.handlers.landings import Landings
-from sim.handlers.running import Running, Step, group_of
+from sim.handlers.running import Running, ThreadAt, group_of
 from sim.memory.history import FIRST_NODE, Link
 from sim.native.primitives import lowest
 from sim.program.blocks import Site
@@ -49,12 +49,12 @@ def note_early_visits(sites: Sequence[Site], call: Call) -> None:
         for visit in (visitors.events[index] for index in range(min(visitors.count, FIRST_VISITS))):
             if visit.actor == actor and visit.lanes & lanes:
                 message = f"the shared memory of rank {rank} is used when that block may not have started"
-                step = Step(sites[visit.site], actor | lowest(visit.lanes & lanes), "access")
+                step = ThreadAt(sites[visit.site], actor | lowest(visit.lanes & lanes), "access")
                 note = running.report(Kind.INVALID_ACCESS, message, [step], note=True, rule="start")
                 note.help = "put a cluster barrier before the first remote access"
 
 
-def _loads(sites: Sequence[Site], barrier: MBarrier) -> Iterator[Step]:
+def _loads(sites: Sequence[Site], barrier: MBarrier) -> Iterator[ThreadAt]:
     """The reads of the object's bytes since they were last written."""
     shared = barrier.owner.shared
     for cell in {barrier.offset + byte >> shared.shift for byte in range(8)}:
@@ -63,7 +63,7 @@ def _loads(sites: Sequence[Site], barrier: MBarrier) -> Iterator[Step]:
             record, index = shared.records[node.record], node.parent
             if not record.flags & Access.WRITE:
                 lane = record.owner if record.owner >= 0 else lowest(record.slots)
-                yield Step(sites[record.site], record.issuer | lane, "read")
+                yield ThreadAt(sites[record.site], record.issuer | lane, "read")
 
 
 def note_loads(sites: Sequence[Site], barrier: MBarrier) -> None:

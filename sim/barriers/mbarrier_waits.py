@@ -25,7 +25,7 @@ FAILURES_UNTIL_BLOCKING = 4096  # nor does one that counts them
 
 
 @dataclass(eq=False)
-class Wait:
+class Waiter:
     call: Call
     lanes: int
     barrier: MBarrier
@@ -94,14 +94,14 @@ class _Patience:
 
     def __init__(self, running: Running) -> None:
         self.running = running
-        self.blocked: dict[Wait, None] = {}
+        self.blocked: dict[Waiter, None] = {}
         self._gave_up_at = self._counted_at = -1  # values of the machine's `progress`
         self._failures: Counter[int] = Counter()  # by wave, since anything changed
         self._polling: set[tuple[int, int]] = set()  # the keys of `device.waits` for lanes that spin
         self._can_give_up = functools.cache(functools.partial(can_give_up, running.program))
         running.when_idle.append(self._give_up)
 
-    def fail(self, wait: Wait, may_block: bool) -> None:
+    def fail(self, wait: Waiter, may_block: bool) -> None:
         running, actor = self.running, wait.call.wave.actor
         progress = running.machine.progress
         if progress != self._counted_at:

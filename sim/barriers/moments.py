@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sim.atomics.clocks import unknown_lanes
 from sim.atomics.ordering import knowledge_of
 from sim.handlers.call import Call
-from sim.handlers.running import Step
+from sim.handlers.running import ThreadAt
 from sim.native.primitives import lowest
 from sim.program.blocks import Site
 from sim.state.codes import QUEUE_SHIFT, Queue
@@ -22,8 +22,8 @@ class Moment(NamedTuple):
     time: int
 
     @property
-    def step(self) -> Step:
-        return Step(self.site, self.issuer | lowest(self.lanes), self.site.name)
+    def step(self) -> ThreadAt:
+        return ThreadAt(self.site, self.issuer | lowest(self.lanes), self.site.name)
 
     def on(self, queue: Queue) -> Moment:
         return self._replace(actor=queue << QUEUE_SHIFT | self.issuer)

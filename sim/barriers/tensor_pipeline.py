@@ -56,7 +56,7 @@ PIPELINED_PAIRS = {
 
 
 @dataclass(frozen=True)
-class Operation:
+class TensorOperation:
     """What one instruction does to one workgroup's tensor memory."""
 
     unit: Unit
@@ -64,14 +64,14 @@ class Operation:
     writes: Tile = NO_TILE
     form: Hashable = None  # a product's shape and kind
 
-    def conflicts_with(self, other: Operation) -> bool:
+    def conflicts_with(self, other: TensorOperation) -> bool:
         return (
             self.writes.overlaps(other.writes)
             or self.writes.overlaps(other.reads)
             or self.reads.overlaps(other.writes)
         )
 
-    def is_pipelined_after(self, earlier: Operation) -> bool:
+    def is_pipelined_after(self, earlier: TensorOperation) -> bool:
         if self.unit == earlier.unit == Unit.PRODUCT:
             return self.form == earlier.form
         return (earlier.unit, self.unit) in PIPELINED_PAIRS
@@ -79,10 +79,10 @@ class Operation:
 
 @dataclass(eq=False)
 class _Use:
-    operation: Operation
+    operation: TensorOperation
     issue: Moment
     fence: Moment | None = None  # its thread's next fence::before_thread_sync or commit
-    checked: set[tuple[int, Operation]] = field(default_factory=set)  # later threads and operations
+    checked: set[tuple[int, TensorOperation]] = field(default_factory=set)  # later threads and operations
 
 
 @dataclass
@@ -99,7 +99,7 @@ class _Pipeline:
     def __init__(self, running: Running) -> None:
         self.running = running
         self.warps: dict[int, _Warp] = {}
-        self.uses: dict[tuple[int, Operation], _Use] = {}
+        self.uses: dict[tuple[int, TensorOperation], _Use] = {}
 
     def close(self) -> None:
         for warp in self.warps.values():
@@ -111,7 +111,9 @@ def _warp(call: Call) -> _Warp:
     return warps.get(actor) or warps.setdefault(actor, _Warp(call.running.new_view()))
 
 
-def issue(call: Call, lane: int, owner: Group, operation: Operation) -> tuple[TensorMemory, Accessor] | None:
+def issue(
+    call: Call, lane: int, owner: Group, operation: TensorOperation
+) -> tuple[TensorMemory, Accessor] | None:
     """Check an operation on a workgroup's tensor memory. Unless it is invalid, say who makes its accesses."""
     tensor = TensorMemory.of(call.running, owner)
     if not (tensor.admits(call, lane, operation.reads) and tensor.admits(call, lane, operation.writes)):

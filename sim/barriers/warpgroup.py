@@ -19,7 +19,7 @@ from sim.handlers.call import Call
 from sim.handlers.commit_groups import GROUPS_KEPT, commit_group, wait_group
 from sim.handlers.exits import after_exit
 from sim.handlers.memory import queue_actor
-from sim.handlers.running import Running, Step, wave_of
+from sim.handlers.running import Running, ThreadAt, wave_of
 from sim.program.blocks import Site
 from sim.state.codes import Planes, Queue
 from sim.state.structs import View
@@ -51,7 +51,7 @@ class _Warpgroup:
         if site is not call.site and not self.has_diverged:
             self.has_diverged = True
             message = "the warps of a warpgroup run different wgmma instructions, but all four must run each"
-            call.report(Kind.BARRIER_DIVERGENCE, message, Step(site, thread, site.name))
+            call.report(Kind.BARRIER_DIVERGENCE, message, ThreadAt(site, thread, site.name))
         if all(other.instructions > number for other in self.warps):
             del self.ahead[number]
 
@@ -63,7 +63,7 @@ class _Warpgroup:
             number, (site, thread) = next(iter(self.ahead.items()))
             count = sum(warp.instructions > number for warp in self.warps)
             message = f"only {count} of the four warps of a warpgroup run {site.name}"
-            running.report(Kind.BARRIER_DIVERGENCE, message, [Step(site, thread, site.name)])
+            running.report(Kind.BARRIER_DIVERGENCE, message, [ThreadAt(site, thread, site.name)])
 
 
 def _warpgroups(running: Running) -> dict[int, _Warpgroup]:

@@ -14,7 +14,7 @@ from sim.frontends.inputs import open_input
 from sim.isa.emitter import Emitter
 from sim.program.launch import Shape
 from sim.program.targets import find_target
-from sim.report.layout import Layout
+from sim.report.layout import SharedLayout
 from sim.report.result import Result
 from sim.runs.playing import Play
 from sim.runs.requests import failure, planned_runs
@@ -25,7 +25,7 @@ from sim.scenario.sniffing import SCENARIO_SUFFIXES
 ANY_CHIP = {"amd": "gfx1250", "nvidia": "sm_90"}  # a layout depends only on the vendor
 
 
-def _of_kernels(frontend: Frontend, target: str | None, skip: str | None = None) -> Iterator[Layout]:
+def _of_kernels(frontend: Frontend, target: str | None, skip: str | None = None) -> Iterator[SharedLayout]:
     if not (kernels := frontend.kernels()):
         raise InputError("the file defines no kernel", frontend.path)
     for name, facts in kernels.items():
@@ -37,19 +37,19 @@ def _of_kernels(frontend: Frontend, target: str | None, skip: str | None = None)
                 )
             b = Emitter(Shape(name, chip, chip.wave_sizes[0]))
             frontend.place_variables(b)
-            yield Layout.of(frontend.path, b)
+            yield SharedLayout.of(frontend.path, b)
 
 
-def _of_variant(variant: Variant, target: str | None) -> Iterator[Layout]:
+def _of_variant(variant: Variant, target: str | None) -> Iterator[SharedLayout]:
     """The launched kernel comes first, with the shared memory that the scenario gives it."""
     for launching in Play(variant.request(seed=0), Settings(target=target)).launches:
         b, frontend = Emitter(launching.shape), launching.kernel.module.frontend
         frontend.translate(b)
-        yield Layout.of(frontend.path, b)
+        yield SharedLayout.of(frontend.path, b)
         yield from _of_kernels(frontend, b.target.name, skip=b.shape.kernel)
 
 
-def _of_file(path: Path, options: Namespace) -> Iterator[Layout | Result]:
+def _of_file(path: Path, options: Namespace) -> Iterator[SharedLayout | Result]:
     is_scenario = path.suffix.lower() in SCENARIO_SUFFIXES
     for run in planned_runs(path, options.variant) if is_scenario else [None]:
         try:

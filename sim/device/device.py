@@ -19,7 +19,7 @@ from sim.device.ordering import Event
 from sim.device.queues import Queues
 from sim.device.results import result_of
 from sim.device.streams import Launches, Stream, bytes_of, calling_line, whole
-from sim.device.transfers import Transfer
+from sim.device.transfers import RangeCommand
 from sim.diagnosis.commands import Command
 from sim.engine.setup import Options
 from sim.frontends.frontend import Frontend
@@ -100,8 +100,8 @@ class Device:
             transfer.free(start)
             transfer.end()
 
-    def _on_host(self, noun: str, at: SourceLine | None) -> Transfer:
-        return Transfer(self.queues, Command(noun, None, at or calling_line()), self.queues.ordering.host)
+    def _on_host(self, noun: str, at: SourceLine | None) -> RangeCommand:
+        return RangeCommand(self.queues, Command(noun, None, at or calling_line()), self.queues.ordering.host)
 
     def read(
         self,

@@ -12,7 +12,7 @@ from sim.engine.execution import Execution
 from sim.engine.setup import Setup
 from sim.program.launch import Launch
 from sim.state.codes import MAX_LANES
-from sim.timing.activity import Race, Touch, activity
+from sim.timing.activity import DrawnAccess, DrawnRace, activity
 from sim.timing.recording import parameters_of, recording_of, watch
 from sim.timing.sample import groups_of
 from sim.timing.timeline import Activity
@@ -35,7 +35,7 @@ def _drawn_clusters(launch: Launch, findings: Sequence[Finding]) -> set[int]:
     return clusters or set(range(min(max(1, FEW_WAVES // waves), math.prod(launch.clusters))))
 
 
-def _races(execution: Execution, findings: Sequence[Finding], groups: list[int]) -> Iterator[Race]:
+def _races(execution: Execution, findings: Sequence[Finding], groups: list[int]) -> Iterator[DrawnRace]:
     """The first occurrence of each finding that is a race within these workgroups."""
     sites, launch = execution.flat.sites, execution.launch
     drawn = {launch.workgroup_at(group) for group in groups}
@@ -47,8 +47,10 @@ def _races(execution: Execution, findings: Sequence[Finding], groups: list[int])
     for fault in observed_faults(execution.machine, len(sites)):
         lines = frozenset(sites[site].location.ir_line for site in (fault.site, fault.other_site))
         if fault.other_site >= 0 and fault.other_time and lines in wanted:
-            earlier = Touch(fault.other_thread & -MAX_LANES, fault.other_site, fault.other_time)
-            yield Race(earlier, Touch(fault.thread & -MAX_LANES, fault.site, fault.time), wanted.pop(lines))
+            earlier = DrawnAccess(fault.other_thread & -MAX_LANES, fault.other_site, fault.other_time)
+            yield DrawnRace(
+                earlier, DrawnAccess(fault.thread & -MAX_LANES, fault.site, fault.time), wanted.pop(lines)
+            )
 
 
 def record_activity(setup: Setup, findings: Sequence[Finding]) -> Activity:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from sim.common.findings import Kind
 from sim.diagnosis.attempts import attempted
 from sim.diagnosis.commands import SAME_VALUE, Command, Touch, race_between
-from sim.diagnosis.explain.between import Replay
+from sim.diagnosis.explain.between import Rerun
 from sim.diagnosis.observations import Observed, observed_faults
 from sim.diagnosis.relevance import Relevance
 from sim.diagnosis.verdicts import Judge
@@ -29,9 +29,9 @@ def judge(execution: Execution, commands: Commands) -> Relevance | None:
         with execution.undone():
             faults += _track(execution, relevance)
 
-    def replay(races: Sequence[Observed]) -> Replay:
+    def replay(races: Sequence[Observed]) -> Rerun:
         with execution.undone():
-            return Replay(races, execution.setup)
+            return Rerun(races, execution.setup)
 
     _report(execution, faults, between, relevance, replay, commands)
     return relevance
@@ -67,7 +67,7 @@ def _report(
     faults: list[Observed],
     between: list[Observed],
     relevance: Relevance,
-    replay: Callable[[Sequence[Observed]], Replay] | None,
+    replay: Callable[[Sequence[Observed]], Rerun] | None,
     commands: Commands,
 ) -> None:
     running = execution.running

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from sim.common.locations import SourceLine
 from sim.device.judging import judge, judge_once
 from sim.device.modules import Kernel
-from sim.device.queues import Line, Queues, Task, Turn
+from sim.device.queues import Queues, StreamState, Task, Turn
 from sim.diagnosis.attempts import advance, attempted, conclude
 from sim.diagnosis.commands import Command
 from sim.diagnosis.relevance import Relevance
@@ -45,7 +45,7 @@ class _Aside:
 @dataclass(eq=False)
 class Launching(Task):
     queues: Queues
-    line: Line
+    line: StreamState
     kernel: Kernel
     shape: Shape
     launch: Launch

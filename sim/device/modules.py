@@ -12,7 +12,7 @@ from sim.common.findings import Coordinates
 from sim.frontends import limits
 from sim.frontends.arguments import pack_arguments
 from sim.frontends.frontend import Frontend, KernelFacts
-from sim.frontends.parameters import Parameter, offsets_of
+from sim.frontends.parameters import KernelParameter, offsets_of
 from sim.isa.emitter import Emitter
 from sim.lower.flat import FlatProgram, lower
 from sim.memory.allocations import GlobalMemory
@@ -87,7 +87,7 @@ class Kernel:
     def __init__(self, module: Module, name: str, facts: KernelFacts) -> None:
         self.module, self.name, self._facts = module, name, facts
         self._shape = functools.lru_cache(SHAPES_REMEMBERED)(self._checked_shape)
-        self._parameters: dict[int, list[Parameter]] = {}  # by wave size
+        self._parameters: dict[int, list[KernelParameter]] = {}  # by wave size
         self._code: dict[Shape, FlatProgram] = {}
         self._constants_changed = 0
 
@@ -160,7 +160,7 @@ class Kernel:
             self.module.frontend.path,
         )
 
-    def _parameters_of(self, shape: Shape) -> list[Parameter]:
+    def _parameters_of(self, shape: Shape) -> list[KernelParameter]:
         if shape.wave_size not in self._parameters:
             self._parameters[shape.wave_size] = self.module.frontend.parameters(
                 Emitter(shape, self.module.symbols)

@@ -49,7 +49,7 @@ class Action(Task):
 
 
 @dataclass(eq=False)
-class Line:
+class StreamState:
     """A stream as the device sees it."""
 
     name: str
@@ -64,14 +64,14 @@ class Queues:
     def __init__(self, keeps: Keeps) -> None:
         self.memory, self.ledger, self.keeps = GlobalMemory(), Ledger(), keeps
         self.ordering = Ordering(self.memory)
-        self.busy: dict[Line, None] = {}
+        self.busy: dict[StreamState, None] = {}
         self.turns = 0  # counts those in which something was done
         self.runs_on_after_deadlock = True
         self._host_clock = self.ordering.new_event(0)
-        self._recorders: weakref.WeakKeyDictionary[Event, Line] = weakref.WeakKeyDictionary()
+        self._recorders: weakref.WeakKeyDictionary[Event, StreamState] = weakref.WeakKeyDictionary()
         self._held: list[Any] = []  # freed memory that a waiting launch may still point to
 
-    def issue(self, line: Line, task: Task) -> None:
+    def issue(self, line: StreamState, task: Task) -> None:
         """What is issued comes after all that the host has waited for."""
         if self.ledger.gap:
             raise self.ledger.gap
@@ -84,10 +84,10 @@ class Queues:
         self.busy[line] = None
         self.advance()
 
-    def waiting_for(self, event: Event, line: Line) -> Task:
+    def waiting_for(self, event: Event, line: StreamState) -> Task:
         return Action(lambda: self.ordering.learn(line.position, event.clock or 0), event)
 
-    def record(self, line: Line) -> Event:
+    def record(self, line: StreamState) -> Event:
         event = self.ordering.new_event()
         self._recorders[event] = line
         self.issue(line, Action(lambda: setattr(event, "clock", line.position.clock)))
@@ -115,7 +115,7 @@ class Queues:
             self.ordering.settle()
             self._held.clear()
 
-    def _advance(self, line: Line) -> None:
+    def _advance(self, line: StreamState) -> None:
         while line.tasks:
             if (turn := line.tasks[0].take_turn()) != Turn.WAITS:
                 self.turns += 1

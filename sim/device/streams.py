@@ -16,8 +16,8 @@ from sim.common.locations import SourceLine
 from sim.device.launching import Launching
 from sim.device.modules import Extent3, Kernel
 from sim.device.ordering import Event
-from sim.device.queues import Action, Line, Queues
-from sim.device.transfers import Bytes, Transfer
+from sim.device.queues import Action, Queues, StreamState
+from sim.device.transfers import ByteArray, RangeCommand
 from sim.diagnosis.commands import Command
 from sim.engine.setup import Options
 from sim.program.arguments import Argument, Buffer, argument_from, leaves
@@ -39,7 +39,7 @@ def whole(name: str, number: Any, most: int = (1 << 64) - 1) -> int:
     return operator.index(number)
 
 
-def bytes_of(name: str, array: NDArray[Any], size: int | None = None, is_written: bool = False) -> Bytes:
+def bytes_of(name: str, array: NDArray[Any], size: int | None = None, is_written: bool = False) -> ByteArray:
     """The array's own memory if it is written, and otherwise perhaps a copy."""
     if array.dtype.hasobject or not array.dtype.isnative:
         raise InputError(f"`{name}` has the dtype {array.dtype}, which a GPU cannot hold")
@@ -63,7 +63,7 @@ class Stream:
 
     def __init__(self, queues: Queues, launches: Launches, name: str) -> None:
         self.name, self._queues, self._launches = name, queues, launches
-        self._line = Line(name, queues.ordering.new_position())
+        self._line = StreamState(name, queues.ordering.new_position())
 
     def launch(
         self,
@@ -113,11 +113,11 @@ class Stream:
             self._launches.timed.append(launching)
         self._queues.issue(self._line, launching)
 
-    def _transfer(self, noun: str, at: SourceLine | None, act: Callable[[Transfer], None]) -> None:
+    def _transfer(self, noun: str, at: SourceLine | None, act: Callable[[RangeCommand], None]) -> None:
         command = Command(noun, self.name, at or calling_line())
 
         def run() -> None:
-            transfer = Transfer(self._queues, command, self._line.position)
+            transfer = RangeCommand(self._queues, command, self._line.position)
             act(transfer)
             transfer.end()
 
@@ -145,7 +145,7 @@ class Stream:
             whole("size", size if isinstance(target, int) else target.size),
         )
 
-        def move(transfer: Transfer) -> None:
+        def move(transfer: RangeCommand) -> None:
             if span := transfer.read(start, count):
                 if isinstance(target, int):
                     transfer.write(target, count, span)

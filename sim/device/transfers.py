@@ -24,21 +24,21 @@ from sim.state.lasting import Mark
 from sim.state.structs import Log
 
 WIDEST_FLAG = 8  # a copy or a fill of no more bytes sets a word at once, and a kernel may poll that
-Bytes = NDArray[np.uint8]
+ByteArray = NDArray[np.uint8]
 
 
 @dataclass(frozen=True)
-class Span:
+class ByteRange:
     made: Allocation
     start: int
     end: int
 
     @property
-    def bytes(self) -> Bytes:
+    def bytes(self) -> ByteArray:
         return self.made.bytes[self.start : self.end]
 
 
-class Transfer:
+class RangeCommand:
     """One such command, while it runs. A range that is not all in one live allocation is a finding, and is skipped."""
 
     def __init__(self, queues: Queues, command: Command, position: Position) -> None:
@@ -57,7 +57,7 @@ class Transfer:
         finding = Finding(kind=kind, message=message, sites=sites, details=[detail] if detail else [])
         self.queues.ledger.add(finding, label)
 
-    def _span(self, address: int, size: int, flags: int) -> Span | None:
+    def _span(self, address: int, size: int, flags: int) -> ByteRange | None:
         made, verb = self.memory.at(address), "write" if flags & Access.WRITE else "read"
         who = f"a {self.command.noun}" if self.command.stream else "the host"
         what = f"a {verb} of {counted(size, 'byte')} by {who}"
@@ -81,12 +81,12 @@ class Transfer:
                 life_of(made),
             )
         else:
-            span = Span(made, address - made.address, address - made.address + size)
+            span = ByteRange(made, address - made.address, address - made.address + size)
             self._check(span, flags, self.keeps)
             return span
         return None
 
-    def _check(self, span: Span, flags: int, keeps: bool) -> None:
+    def _check(self, span: ByteRange, flags: int, keeps: bool) -> None:
         store, scratch = self.memory.store, np.zeros(Mark.SIZE + Log.SIZE, np.uint8)
         mark = Mark(scratch.ctypes.data)
         mark.author, mark.time, mark.flags, clashes = (
@@ -104,10 +104,12 @@ class Transfer:
         if clashes.count:
             deallocate(store.heap, clashes.events.address)
 
-    def read(self, address: int, size: int, is_atomic: bool = False) -> Span | None:
+    def read(self, address: int, size: int, is_atomic: bool = False) -> ByteRange | None:
         return self._span(address, size, Access.STRONG | Access.OBSERVES if is_atomic else Access.READ)
 
-    def write(self, address: int, size: int, source: Span | Bytes | int, is_atomic: bool = False) -> None:
+    def write(
+        self, address: int, size: int, source: ByteRange | ByteArray | int, is_atomic: bool = False
+    ) -> None:
         """From another allocation, from the host, or of one byte throughout."""
         flags = Access.WRITE | Access.STRONG if is_atomic else Access.WRITE
         if size <= WIDEST_FLAG and not is_atomic:
@@ -115,12 +117,12 @@ class Transfer:
         if not (span := self._span(address, size, flags)):
             return
         made, extent = span.made, span.made.extent
-        if isinstance(source, Span):
+        if isinstance(source, ByteRange):
             copy_written(self.memory.store, extent, span.start, source.made.extent, source.start, size)
         else:
             set_written(self.memory.store, extent, span.start, size)
         if not (extent.is_blank and isinstance(source, int) and source == 0):
-            span.bytes[:], extent.is_blank = source.bytes if isinstance(source, Span) else source, False
+            span.bytes[:], extent.is_blank = source.bytes if isinstance(source, ByteRange) else source, False
         self.memory.constants_changed += made.is_constant and made.is_folded
         made.is_constant = False
 
@@ -129,6 +131,6 @@ class Transfer:
         if misuse := why_not_freeable(made, address, in_heap=False):
             self._complain(Kind.INVALID_ACCESS, "free", misuse.message, places=misuse.places)
         elif made:
-            self._check(Span(made, 0, made.size), Access.WRITE, keeps=False)
+            self._check(ByteRange(made, 0, made.size), Access.WRITE, keeps=False)
             made.freed = Place.of_host("freed here", self.command.at)
             self.queues.release(made)

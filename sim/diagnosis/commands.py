@@ -10,7 +10,7 @@ from sim.common.findings import Finding, Kind, Place
 from sim.common.locations import SourceLine, demangled
 from sim.diagnosis.explain.names import line_of, spot_in
 from sim.diagnosis.explain.pair import action, with_article
-from sim.handlers.running import Step, place_in
+from sim.handlers.running import ThreadAt, place_in
 from sim.memory.allocations import Allocation
 from sim.program.blocks import Site
 from sim.program.launch import Launch
@@ -59,7 +59,7 @@ class Touch:
         if not command.launch:
             who = f"a {command.noun} on stream {command.stream}" if command.stream else "the host"
             return Place.of_host(f"{self.action} by {who}", command.at)
-        step = Step(
+        step = ThreadAt(
             command.sites[self.site], self.thread, f"{self.action} in {demangled(command.launch.kernel)}"
         )
         return place_in(command.launch, command.lines, step)

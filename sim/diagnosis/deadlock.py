@@ -11,7 +11,7 @@ from sim.diagnosis.explain.names import line_of
 from sim.diagnosis.explain.vocabulary import VOCABULARIES
 from sim.diagnosis.nan_loops import STUCK_ON_NAN, swap_stuck_on_nan
 from sim.engine.budget import resident_waves
-from sim.handlers.running import Running, Step, group_of, wave_of
+from sim.handlers.running import Running, ThreadAt, group_of, wave_of
 from sim.lower.flat import FlatProgram
 from sim.lower.spins import POLLS
 from sim.native.primitives import ALL_64, lowest
@@ -28,7 +28,7 @@ ENDLESS = (
 
 
 @dataclass(frozen=True)
-class Wait:
+class StuckLanes:
     site: Site
     actor: int
     lanes: int
@@ -54,23 +54,23 @@ def _spin(flat: FlatProgram, pc: int) -> tuple[Site, str]:
     return next((effect for effect in polls if effect.outputs), polls[0]).site, SPINS
 
 
-def _waits(running: Running, flat: FlatProgram, wave: Wave) -> Iterator[Wait]:
+def _waits(running: Running, flat: FlatProgram, wave: Wave) -> Iterator[StuckLanes]:
     words = VOCABULARIES[running.launch.target.vendor]
     for path in (wave.paths[index] for index in range(wave.path_count)):
         lanes, site = path.lanes & ALL_64, flat.site_from(path.pc)
         reason = running.wait_of(wave.actor, lanes)
         if path.state == PathState.YIELDED:
             site, why = _spin(flat, wave.spin_pc[lowest(lanes)]) if wave.repeating & lanes else (site, SPINS)
-            yield Wait(site, wave.actor, lanes, reason or why, True)
+            yield StuckLanes(site, wave.actor, lanes, reason or why, True)
         elif path.state == PathState.BLOCKED and reason:
             follows = site.opcode == Opcode.BARRIER or Fact.AWAITS_EVERYONE in site.facts
-            yield Wait(site, wave.actor, lanes, reason, not follows)
+            yield StuckLanes(site, wave.actor, lanes, reason, not follows)
         elif path.state == PathState.BLOCKED:
             reached = f"{wave.group.arrived} of {wave.group.live_waves} {words.wave}s"
             reason = f"waits at the {words.workgroup} barrier, which {reached} have reached"
-            yield Wait(site, wave.actor, lanes, reason, False)
+            yield StuckLanes(site, wave.actor, lanes, reason, False)
         else:
-            yield Wait(site, wave.actor, lanes, f"waits for other lanes of its {words.wave}", False)
+            yield StuckLanes(site, wave.actor, lanes, f"waits for other lanes of its {words.wave}", False)
 
 
 def report_deadlock(running: Running, flat: FlatProgram) -> None:
@@ -82,7 +82,7 @@ def report_deadlock(running: Running, flat: FlatProgram) -> None:
     waits.sort(key=lambda wait: not wait.is_cause)
     first_at = {wait.site.location: wait for wait in reversed(waits)}
     examples = [wait for wait in waits if first_at[wait.site.location] is wait]
-    steps = [Step(wait.site, wait.actor | lowest(wait.lanes), wait.reason) for wait in examples]
+    steps = [ThreadAt(wait.site, wait.actor | lowest(wait.lanes), wait.reason) for wait in examples]
     message = f"no thread can make progress: a {words.wave} {waits[0].reason}"
     finding = running.report(Kind.DEADLOCK, message, steps)
     for wait in waits[:MOST_WAITS_LISTED]:

@@ -7,14 +7,14 @@ from dataclasses import replace
 
 from sim.common.findings import Finding, Kind, counted, describe_lanes
 from sim.diagnosis.explain.addresses import complaint_about
-from sim.diagnosis.explain.between import Replay
+from sim.diagnosis.explain.between import Rerun
 from sim.diagnosis.explain.names import instruction, spot_at, with_plain_names
 from sim.diagnosis.explain.ordering import missing_ordering
 from sim.diagnosis.explain.pair import Pair, action, with_article
 from sim.diagnosis.explain.vocabulary import VOCABULARIES
 from sim.diagnosis.observations import Observed
 from sim.diagnosis.relevance import Relevance
-from sim.handlers.running import Running, Step
+from sim.handlers.running import Running, ThreadAt
 from sim.handlers.tensor_memory import describe_tensor_address
 from sim.native.primitives import ALL_64
 from sim.program.blocks import Fact, Site
@@ -36,7 +36,7 @@ class Judge:
         self.words = VOCABULARIES[running.launch.target.vendor]
         self._unexplained: list[tuple[Pair, Finding]] = []
 
-    def judge(self, faults: list[Observed], replay: Callable[[Sequence[Observed]], Replay] | None) -> None:
+    def judge(self, faults: list[Observed], replay: Callable[[Sequence[Observed]], Rerun] | None) -> None:
         # Races come last, as the likelier effects. The widest is the example, since its remedy serves the rest.
         for fault in sorted(faults, key=self._rank):
             RULES[fault.hazard](self, fault)
@@ -63,7 +63,7 @@ class Judge:
         fault: Observed,
         kind: Kind,
         message: str,
-        steps: Sequence[Step],
+        steps: Sequence[ThreadAt],
         detail: str = "",
         help: str | None = None,
         note: bool = False,
@@ -76,8 +76,8 @@ class Judge:
         finding.details, finding.help = [detail] if detail else [], help
         return finding
 
-    def _step(self, fault: Observed, label: str) -> Step:
-        return Step(self.sites[fault.site], fault.thread, label)
+    def _step(self, fault: Observed, label: str) -> ThreadAt:
+        return ThreadAt(self.sites[fault.site], fault.thread, label)
 
     def _pair(self, fault: Observed) -> Pair:
         return Pair(fault, self.sites, self.running)
@@ -171,14 +171,14 @@ class Judge:
             f"it is skipped by {absent}, still live at the time",
         )
         if fault.other_site >= 0:
-            steps.append(Step(self.sites[fault.other_site], fault.other_thread, "waits here instead"))
+            steps.append(ThreadAt(self.sites[fault.other_site], fault.other_thread, "waits here instead"))
             detail = f"it also needs {absent}, which cannot come"
         message = f"only part of a {self.words.wave} reaches {instruction(self.sites[fault.site])}"
         advice = "move it out of the divergent branch, or make the branch uniform"
         self._report(fault, Kind.BARRIER_DIVERGENCE, message, steps, detail, advice)
 
     def _split_barrier(self, fault: Observed) -> None:
-        steps = [Step(self.sites[fault.other_site], fault.other_thread, "one warp waits here")]
+        steps = [ThreadAt(self.sites[fault.other_site], fault.other_thread, "one warp waits here")]
         steps.append(self._step(fault, "another waits here"))
         detail = "an aligned barrier with no count needs every warp of the block at the same instruction"
         advice = "move the barrier out of the branch, or use `barrier.sync` without `.aligned`"
@@ -206,7 +206,7 @@ class Judge:
         where = spot or describe_tensor_address(fault.address_at_fault)
         steps = [
             self._step(fault, "read"),
-            Step(self.sites[fault.detail], fault.other_thread, f"reaches {use}"),
+            ThreadAt(self.sites[fault.detail], fault.other_thread, f"reaches {use}"),
         ]
         is_argument = (made := self.running.memory.global_at(fault.address_at_fault)) and made.is_argument
         advice = "if the host fills this buffer, give it an `init` in the scenario" if is_argument else None

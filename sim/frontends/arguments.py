@@ -12,11 +12,11 @@ import numpy as np
 
 from sim.common.dtypes import numpy_type
 from sim.common.errors import InputError
-from sim.frontends.parameters import Parameter, offsets_of
+from sim.frontends.parameters import KernelParameter, offsets_of
 from sim.isa.floats import F16, F32, F64
 from sim.isa.nvidia import tensor_maps
 from sim.memory.allocations import GlobalMemory
-from sim.program.arguments import Alias, Argument, Buffer, Scalar, SharedBytes, Struct, leaves
+from sim.program.arguments import Alias, Argument, Buffer, ByValue, Scalar, SharedBytes, leaves
 from sim.state.codes import Space
 
 FLOATS_BY_WIDTH = {form.bits: form for form in (F16, F32, F64)}
@@ -24,7 +24,7 @@ TENSOR_MAP_BYTES, TENSOR_MAP_ALIGNMENT = 128, 64
 
 
 def pack_arguments(
-    kernel: str, parameters: Sequence[Parameter], arguments: Sequence[Argument], memory: GlobalMemory
+    kernel: str, parameters: Sequence[KernelParameter], arguments: Sequence[Argument], memory: GlobalMemory
 ) -> bytes:
     """Buffers must be among `memory.arguments`. An error has the argument's line, but no file."""
     if len(arguments) != len(parameters):
@@ -41,14 +41,14 @@ def pack_arguments(
     return whole.to_bytes(size, "little")
 
 
-def _mismatch(argument: Argument, what: str, parameter: Parameter) -> InputError:
+def _mismatch(argument: Argument, what: str, parameter: KernelParameter) -> InputError:
     return InputError(
         f"'{argument.name}' is {what}, but its parameter has type {parameter.spelling}", line=argument.line
     )
 
 
-def _bits(memory: GlobalMemory, argument: Argument, parameter: Parameter) -> int:
-    if isinstance(argument, Struct):
+def _bits(memory: GlobalMemory, argument: Argument, parameter: KernelParameter) -> int:
+    if isinstance(argument, ByValue):
         return _struct_bits(memory, argument, parameter)
     if len(parameter.members) == 1:  # a wrapper, such as __half
         return _bits(memory, argument, parameter.members[0][1])
@@ -85,7 +85,7 @@ def _address(memory: GlobalMemory, argument: Buffer | Alias) -> int:
     return target.address + argument.offset
 
 
-def _struct_bits(memory: GlobalMemory, struct: Struct, parameter: Parameter) -> int:
+def _struct_bits(memory: GlobalMemory, struct: ByValue, parameter: KernelParameter) -> int:
     """The fields are the parameter's members if they can be, and are otherwise laid out as C does."""
     fields, members = list(leaves([struct])), parameter.members or ((0, parameter),)
     if not _has_offsets(struct) and len(fields) == len(members) and all(map(_can_be, fields, members)):
@@ -103,16 +103,16 @@ def _struct_bits(memory: GlobalMemory, struct: Struct, parameter: Parameter) -> 
 
 
 def _has_offsets(field: Argument) -> bool:
-    return isinstance(field, Struct) and bool(field.offsets or any(map(_has_offsets, field.fields)))
+    return isinstance(field, ByValue) and bool(field.offsets or any(map(_has_offsets, field.fields)))
 
 
-def _can_be(field: Argument, member: tuple[int, Parameter]) -> bool:
+def _can_be(field: Argument, member: tuple[int, KernelParameter]) -> bool:
     return not isinstance(field, Scalar) or field.dtype is None or 8 * field.dtype.itemsize == member[1].bits
 
 
-def _layout(field: Argument) -> tuple[list[tuple[int, Parameter]], int, int]:
+def _layout(field: Argument) -> tuple[list[tuple[int, KernelParameter]], int, int]:
     """A member for each leaf, and the size and alignment of the whole."""
-    if isinstance(field, Struct):
+    if isinstance(field, ByValue):
         members, end, size, align = [], 0, 0, 1
         for inner in field.fields:
             parts, inner_size, inner_align = _layout(inner)
@@ -122,17 +122,21 @@ def _layout(field: Argument) -> tuple[list[tuple[int, Parameter]], int, int]:
             size, align = max(size, end), max(align, math.gcd(inner_align, start))
         return members, size + -size % align, align
     if isinstance(field, Buffer) and field.tensor_map:
-        return [(0, Parameter("tensor map", 8 * TENSOR_MAP_BYTES))], TENSOR_MAP_BYTES, TENSOR_MAP_ALIGNMENT
+        return (
+            [(0, KernelParameter("tensor map", 8 * TENSOR_MAP_BYTES))],
+            TENSOR_MAP_BYTES,
+            TENSOR_MAP_ALIGNMENT,
+        )
     if not isinstance(field, Scalar):
-        return [(0, Parameter("pointer", 64, space=Space.FLAT))], 8, 8
+        return [(0, KernelParameter("pointer", 64, space=Space.FLAT))], 8, 8
     if field.dtype is None:
         cause = f"'{field.name}' needs a 'dtype', since the fields do not match the parameter's one by one"
         raise InputError(cause, line=field.line)
     size = field.dtype.itemsize
-    return [(0, Parameter(field.dtype.name, 8 * size, typeless=True))], size, size
+    return [(0, KernelParameter(field.dtype.name, 8 * size, typeless=True))], size, size
 
 
-def scalar_bits(argument: Scalar, parameter: Parameter) -> int | None:
+def scalar_bits(argument: Scalar, parameter: KernelParameter) -> int | None:
     """The value's bits, or None if the parameter cannot hold it."""
     value, dtype = argument.value, argument.dtype
     if parameter.members or parameter.bits > 128:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from sim.frontends.parameters import Parameter
+from sim.frontends.parameters import KernelParameter
 from sim.isa.emitter import Emitter
 from sim.program.arguments import Argument
 
@@ -37,7 +37,7 @@ class Frontend(ABC):
     def kernels(self) -> dict[str, KernelFacts]: ...
 
     @abstractmethod
-    def parameters(self, b: Emitter) -> list[Parameter]:
+    def parameters(self, b: Emitter) -> list[KernelParameter]:
         """Those of `b.shape`'s kernel."""
 
     def arguments(self, kernel: str, given: Sequence[Argument]) -> Sequence[Argument]:

@@ -10,7 +10,7 @@ from sim.common.locations import Location
 from sim.frontends.frontend import Frontend, KernelFacts
 from sim.frontends.limits import check_static_shared
 from sim.frontends.llvm_facts import chip_of, kernel_facts
-from sim.frontends.parameters import Parameter, offsets_of, place_parameters
+from sim.frontends.parameters import KernelParameter, offsets_of, place_parameters
 from sim.isa.emitter import Emitter
 from sim.isa.floats import FORMATS
 from sim.isa.libraries.rocm import set_control_constants
@@ -20,8 +20,7 @@ from sim.isa.llvm.functions import Frame
 from sim.isa.llvm.symbols import place_dynamic_shared, place_static_symbols
 from sim.isa.registry import load_families
 from sim.program.values import Values, regroup
-from sim.readers.llvm.model import Module
-from sim.readers.llvm.model import Parameter as LlvmParameter
+from sim.readers.llvm.model import Module, Parameter
 from sim.readers.llvm.types import Array, Float, Int, Opaque, Ptr, Record, Type, Vector
 from sim.state.codes import Space
 
@@ -39,7 +38,7 @@ class LlvmFrontend(Frontend):
     def _facts(self) -> dict[str, KernelFacts]:
         return kernel_facts(self.module)
 
-    def parameters(self, b: Emitter) -> list[Parameter]:
+    def parameters(self, b: Emitter) -> list[KernelParameter]:
         context = Context(b, self.module, self.module.functions[b.shape.kernel])
         return [_parameter(context, parameter) for parameter in context.kernel.parameters]
 
@@ -72,7 +71,7 @@ class LlvmFrontend(Frontend):
         b.jump(b.exit)
 
 
-def _members(context: Context, kind: Type, offset: int = 0) -> Iterator[tuple[int, Parameter]]:
+def _members(context: Context, kind: Type, offset: int = 0) -> Iterator[tuple[int, KernelParameter]]:
     """The scalars of a type, with their offsets in bits."""
     layout = context.layout
     if isinstance(kind, Record):
@@ -85,10 +84,10 @@ def _members(context: Context, kind: Type, offset: int = 0) -> Iterator[tuple[in
     elif not isinstance(kind, Opaque):
         form = FORMATS.get(kind.name) if isinstance(kind, Float) else None
         space = context.spaces.get(kind.space, Space.GLOBAL) if isinstance(kind, Ptr) else None
-        yield offset, Parameter(str(kind), layout.bits(kind), form, space)
+        yield offset, KernelParameter(str(kind), layout.bits(kind), form, space)
 
 
-def _parameter(context: Context, parameter: LlvmParameter) -> Parameter:
+def _parameter(context: Context, parameter: Parameter) -> KernelParameter:
     kind = parameter.pointee or parameter.type
     size, align = context.layout.size(kind), context.layout.alignment(kind)
     if size > LARGEST_PARAMETER:
@@ -96,10 +95,10 @@ def _parameter(context: Context, parameter: LlvmParameter) -> Parameter:
     members = tuple(_members(context, kind))
     if isinstance(kind, Int | Float | Ptr):
         return members[0][1]
-    return Parameter(str(kind), 8 * size, members=members, align=max(parameter.align, align))
+    return KernelParameter(str(kind), 8 * size, members=members, align=max(parameter.align, align))
 
 
-def _argument(context: Context, parameter: LlvmParameter, address: int, offset: int) -> Values:
+def _argument(context: Context, parameter: Parameter, address: int, offset: int) -> Values:
     b, kind = context.b, parameter.type
     if parameter.pointee:  # an object of its own, so that an overrun shows
         size, block = context.layout.size(parameter.pointee), b.memory.launch_data[0]

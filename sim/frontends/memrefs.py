@@ -6,9 +6,9 @@ import math
 from collections.abc import Iterator, Sequence
 
 from sim.common.errors import InputError, Unsupported
-from sim.program.arguments import Alias, Argument, Buffer, Scalar, Struct, leaves
-from sim.readers.mlir.kernels import Kernel
-from sim.readers.mlir.types import Extent, MemRef, memref_of, scalar_bits
+from sim.program.arguments import Alias, Argument, Buffer, ByValue, Scalar, leaves
+from sim.readers.mlir.kernels import MlirKernel
+from sim.readers.mlir.types import Dimension, MemRef, memref_of, scalar_bits
 
 FLOATS = {
     "f16": "float16",
@@ -46,7 +46,7 @@ def span(offset: int, sizes: Sequence[int], strides: Sequence[int]) -> int:
     return offset + reach + 1 if all(sizes) else 0
 
 
-def lowered_arguments(kernel: Kernel, arguments: Sequence[Argument]) -> Iterator[Argument]:
+def lowered_arguments(kernel: MlirKernel, arguments: Sequence[Argument]) -> Iterator[Argument]:
     if len(arguments) != len(kernel.parameters):
         signature = ", ".join(f"%{p.name}: {p.type}" if p.name else p.type for p in kernel.parameters)
         cause = f"{kernel.name}({signature}) takes {len(kernel.parameters)} arguments"
@@ -68,7 +68,7 @@ def lowered_arguments(kernel: Kernel, arguments: Sequence[Argument]) -> Iterator
         yield from (Scalar(argument.name, number, argument.line) for number in numbers)
 
 
-def _agree(given: Sequence[int], stated: Sequence[Extent]) -> bool:
+def _agree(given: Sequence[int], stated: Sequence[Dimension]) -> bool:
     return len(given) == len(stated) and all(s in (None, g) for g, s in zip(given, stated, strict=True))
 
 
@@ -79,7 +79,7 @@ def _descriptor(argument: Argument, memref: MemRef, buffers: dict[str, Buffer]) 
         raise ValueError(f"is the number {data.value}")
     if isinstance(data, Buffer):
         _check_dtype(data, memref)
-    if isinstance(argument, Struct):
+    if isinstance(argument, ByValue):
         return data, _spelled_out(fields, memref)
     whole = buffers.get(data.buffer) if isinstance(data, Alias) and not data.offset else data
     if isinstance(whole, Buffer) and (numbers := _as_shaped(whole, memref)):

@@ -10,23 +10,23 @@ from dataclasses import replace
 from sim.frontends.frontend import Frontend, KernelFacts
 from sim.frontends.llvm import LlvmFrontend
 from sim.frontends.memrefs import lowered_arguments
-from sim.frontends.parameters import Parameter
+from sim.frontends.parameters import KernelParameter
 from sim.isa.emitter import Emitter
 from sim.program.arguments import Argument
-from sim.readers.mlir.kernels import File, Kernel
+from sim.readers.mlir.kernels import File, MlirKernel
 from sim.readers.mlir.lowering import lowered
-from sim.readers.mlir.writer import Machine
+from sim.readers.mlir.writer import Hardware
 
 
 class MlirFrontend(Frontend):
     def __init__(self, file: File) -> None:
         self.file, self.path, self.lines = file, file.path, file.lines
-        self._frontends: dict[tuple[str, Machine], LlvmFrontend] = {}
+        self._frontends: dict[tuple[str, Hardware], LlvmFrontend] = {}
 
     def kernels(self) -> dict[str, KernelFacts]:
         return {name: _facts(kernel) for name, kernel in self.file.kernels.items()}
 
-    def parameters(self, b: Emitter) -> list[Parameter]:
+    def parameters(self, b: Emitter) -> list[KernelParameter]:
         with self._lowered(b) as frontend:
             return frontend.parameters(b)
 
@@ -45,7 +45,7 @@ class MlirFrontend(Frontend):
     def _lowered(self, b: Emitter) -> Iterator[LlvmFrontend]:
         """In which the kernel goes by its own name, without that of its `gpu.module`."""
         shape, kernel = b.shape, self.file.kernels[b.shape.kernel]
-        machine = Machine(b.target.vendor, b.target.name, b.target.generation, shape.wave_size)
+        machine = Hardware(b.target.vendor, b.target.name, b.target.generation, shape.wave_size)
         if (shape.kernel, machine) not in self._frontends:
             self._frontends[shape.kernel, machine] = LlvmFrontend(lowered(self.file, kernel, machine))
         b.shape = replace(shape, kernel=kernel.name)
@@ -55,7 +55,7 @@ class MlirFrontend(Frontend):
             b.shape = shape
 
 
-def _facts(kernel: Kernel) -> KernelFacts:
+def _facts(kernel: MlirKernel) -> KernelFacts:
     integers, wave = kernel.function.integers, re.search(r"\+wavefrontsize(\d+)", kernel.target("features"))
     threads = integers("rocdl.flat_work_group_size")
     return KernelFacts(

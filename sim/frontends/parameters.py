@@ -15,13 +15,15 @@ SHARED_ARGUMENT_ALIGNMENT = 16
 
 
 @dataclass(frozen=True)
-class Parameter:
+class KernelParameter:
     spelling: str  # its type, as the input has it
     bits: int  # of a struct that is passed by value, all of them
     form: Format | None = None  # if it is a float
     space: Space | None = None  # if it is, or may be, a pointer
     typeless: bool = False  # it is only bits, so it takes any number: 2 as an integer and 2.0 as a float
-    members: tuple[tuple[int, Parameter], ...] = ()  # a struct's scalars with their offsets in bits, if known
+    members: tuple[
+        tuple[int, KernelParameter], ...
+    ] = ()  # a struct's scalars with their offsets in bits, if known
     align: int = 0  # in bytes, if that is not its size
     read_as: Callable[[], Format | None] | None = (
         None  # the float that the kernel takes plain bits for, if any
@@ -32,7 +34,7 @@ class Parameter:
         return -(-self.bits // 8)
 
 
-def offsets_of(parameters: Sequence[Parameter]) -> list[int]:
+def offsets_of(parameters: Sequence[KernelParameter]) -> list[int]:
     """Where each starts in the block, and then where the block ends."""
     offsets, end = [], 0
     for parameter in parameters:
@@ -41,7 +43,7 @@ def offsets_of(parameters: Sequence[Parameter]) -> list[int]:
     return [*offsets, end]
 
 
-def place_parameters(b: Emitter, parameters: Sequence[Parameter]) -> tuple[list[int], dict[int, Value]]:
+def place_parameters(b: Emitter, parameters: Sequence[KernelParameter]) -> tuple[list[int], dict[int, Value]]:
     """The address of each, and by their positions the values of those that point to shared memory."""
     offsets, shared = offsets_of(parameters), {}
     for position, name, size in b.shape.shared_arguments:

@@ -10,14 +10,14 @@ from sim.common.errors import Unsupported
 from sim.common.locations import Location
 from sim.frontends.frontend import Frontend, KernelFacts
 from sim.frontends.limits import check_static_shared
-from sim.frontends.parameters import Parameter, place_parameters
+from sim.frontends.parameters import KernelParameter, place_parameters
 from sim.isa.availability.nvidia import check_file
 from sim.isa.emitter import Emitter
 from sim.isa.floats import Format
 from sim.isa.nvidia.bodies import layout
 from sim.isa.nvidia.functions import FileTranslator
 from sim.isa.nvidia.moves import ParameterBlock
-from sim.isa.nvidia.names import Meaning, Symbol
+from sim.isa.nvidia.names import Meaning, MemorySymbol
 from sim.isa.nvidia.statement import SPACES
 from sim.isa.nvidia.types import TYPES
 from sim.isa.nvidia.variables import Statics
@@ -52,7 +52,7 @@ class PtxFrontend(Frontend):
             largest_cluster=max(stated.get("maxclusterrank", ()), default=0),
         )
 
-    def parameters(self, b: Emitter) -> list[Parameter]:
+    def parameters(self, b: Emitter) -> list[KernelParameter]:
         kernel = self.module.functions[b.shape.kernel]
         readings = functools.cache(lambda: Readings(self.module, kernel))
         return [
@@ -86,7 +86,7 @@ class PtxFrontend(Frontend):
             )
         b.shared_state[ParameterBlock] = ParameterBlock(b.memory.launch_data[0].allocation.address)
         parameters: dict[str, Meaning] = {
-            declared.name: Symbol(b.const(64, address), Space.GLOBAL)
+            declared.name: MemorySymbol(b.const(64, address), Space.GLOBAL)
             for declared, address in zip(kernel.parameters, addresses, strict=True)
         }
         statics.place_dynamic_shared()
@@ -94,13 +94,13 @@ class PtxFrontend(Frontend):
         b.jump(b.exit)
 
 
-def _parameter(declared: Declaration) -> Parameter:
+def _parameter(declared: Declaration) -> KernelParameter:
     """Compilers declare pointers and floats as plain bits too, so a type says little."""
     size, align, _ = layout(declared)
     form = None if declared.shape else TYPES[declared.type].form
     spelling = f".{declared.type}" + "".join(f"[{count}]" for count in declared.shape)
     space = SPACES.get(declared.points_to or "", Space.FLAT if size == 8 and not form else None)
-    return Parameter(spelling, 8 * size, form, space, typeless=form is None, align=align)
+    return KernelParameter(spelling, 8 * size, form, space, typeless=form is None, align=align)
 
 
 def _read_as(readings: Callable[[], Readings], declared: Declaration) -> Format | None:

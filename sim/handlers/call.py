@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sim.common.findings import Finding, Kind
-from sim.handlers.running import Running, Step
+from sim.handlers.running import Running, ThreadAt
 from sim.native.primitives import ALL_64, bits, lowest
 from sim.native.structs import U8s
 from sim.program.blocks import Effect
@@ -132,14 +132,14 @@ class Call:
         """Set the tags of all outputs."""
         self.set_words(tags, slice(len(self.effect.outputs) // 2, None))
 
-    def step(self, label: str, lane: int | None = None) -> Step:
-        return Step(self.site, self.wave.actor | (self.first_lane if lane is None else lane), label)
+    def step(self, label: str, lane: int | None = None) -> ThreadAt:
+        return ThreadAt(self.site, self.wave.actor | (self.first_lane if lane is None else lane), label)
 
     def report(
         self,
         kind: Kind,
         message: str,
-        *others: Step,
+        *others: ThreadAt,
         lane: int | None = None,
         note: bool = False,
         rule: str = "",

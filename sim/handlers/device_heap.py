@@ -14,7 +14,7 @@ from sim.common.errors import Unsupported
 from sim.common.findings import Kind, Place
 from sim.handlers.call import Call
 from sim.handlers.memory import Accessor, check
-from sim.handlers.running import Step
+from sim.handlers.running import ThreadAt
 from sim.memory.allocations import Allocation, GlobalMemory
 from sim.memory.misuse import why_not_freeable
 from sim.memory.regions import region_at
@@ -25,8 +25,8 @@ HEAP_BYTES = 8 << 20  # CUDA's default
 WIDEST_PIECE = 256
 
 
-def _step(call: Call, lane: int, label: str) -> Step:
-    return Step(call.site, call.wave.actor | lane, label)
+def _step(call: Call, lane: int, label: str) -> ThreadAt:
+    return ThreadAt(call.site, call.wave.actor | lane, label)
 
 
 def allocate(call: Call) -> None:

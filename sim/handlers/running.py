@@ -28,7 +28,7 @@ def wave_of(thread: int) -> int:
 
 
 @dataclass(frozen=True)
-class Step:
+class ThreadAt:
     """A thread at a site, for a finding."""
 
     site: Site
@@ -36,7 +36,7 @@ class Step:
     label: str
 
 
-def place_in(launch: Launch, lines: Sequence[str], step: Step) -> Place:
+def place_in(launch: Launch, lines: Sequence[str], step: ThreadAt) -> Place:
     wave, lane, location = wave_of(step.thread), step.thread & 63, step.site.location
     return Place(
         label=step.label,
@@ -118,14 +118,14 @@ class Running:
         """Say that something has changed which a spinning thread may be waiting for."""
         self.machine.progress += 1
 
-    def place(self, step: Step) -> Place:
+    def place(self, step: ThreadAt) -> Place:
         return place_in(self.launch, self.lines, step)
 
     def report(
         self,
         kind: Kind,
         message: str,
-        steps: Sequence[Step],
+        steps: Sequence[ThreadAt],
         *,
         note: bool = False,
         count: int = 1,

@@ -17,7 +17,7 @@ from sim.handlers import memory
 from sim.handlers.call import Call
 from sim.handlers.exits import after_exit
 from sim.handlers.memory import Accessor, Bytes, Offsets
-from sim.handlers.running import Running, Step
+from sim.handlers.running import Running, ThreadAt
 from sim.memory.history import NEVER_WRITTEN
 from sim.memory.regions import mark_unwritten, open_region
 from sim.state.codes import Access, Space
@@ -93,9 +93,9 @@ class TensorMemory:
     def __init__(self, running: Running) -> None:
         self.running, self.region = running, Region(allocate(running.machine.heap, Region.SIZE))
         open_region(running.machine, self.region, Space.TENSOR, TENSOR_APERTURE, COLUMNS * COLUMN_BYTES)
-        self.allocations: dict[int, Step] = {}  # by their columns
+        self.allocations: dict[int, ThreadAt] = {}  # by their columns
         self.held = 0
-        self._freed: dict[int, tuple[Step, int]] = {}  # the deallocs, with their times
+        self._freed: dict[int, tuple[ThreadAt, int]] = {}  # the deallocs, with their times
         self._is_watched = False
 
     @staticmethod
@@ -125,7 +125,7 @@ class TensorMemory:
             message = f"the workgroup exits holding {describe_span('column', columns)} of tensor memory"
             self.running.report(Kind.BARRIER_MISUSE, f"{message}; it needs a tcgen05.dealloc", [step])
 
-    def take(self, columns: int, step: Step) -> None:
+    def take(self, columns: int, step: ThreadAt) -> None:
         """The allocator orders new columns after their last use, so they start with no history."""
         self.allocations[columns], self.held = step, self.held | columns
         self._freed = {mask: event for mask, event in self._freed.items() if mask & ~columns}

@@ -48,12 +48,12 @@ class Work:
 
 
 @dataclass(frozen=True)
-class Arrival:
+class PhaseArrival:
     phase: Phase
 
 
 @dataclass(frozen=True)
-class Wait:
+class PhaseWait:
     phase: Phase
 
 
@@ -69,7 +69,7 @@ class Drain:
     until: int | None
 
 
-Act = Work | Arrival | Wait | Signal | Drain
+Act = Work | PhaseArrival | PhaseWait | Signal | Drain
 
 
 class Trace:
@@ -86,11 +86,11 @@ class Trace:
 
     def arrive(self, phase: Phase) -> None:
         """The wave arrives, and goes on."""
-        self._add(Arrival(phase))
+        self._add(PhaseArrival(phase))
 
     def wait(self, phase: Phase) -> None:
         """The wave goes on only when the phase has completed, even if it already has in this schedule."""
-        self._add(Wait(phase))
+        self._add(PhaseWait(phase))
 
     def issue(
         self, engine: Engine, queue: Queue, *, size: int = 0, multiply_adds: int = 0, element_bits: int = 16

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-Handler = TypeVar("Handler", bound=Callable[..., Any])
+Definition = TypeVar("Definition", bound=Callable[..., Any])
 
 
 @dataclass
@@ -21,8 +21,8 @@ class Registry:
     patterns: dict[str, Callable[..., Any]] = field(default_factory=dict)
     _names: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = field(default_factory=dict)
 
-    def __call__(self, *patterns: str) -> Callable[[Handler], Handler]:
-        def register(handler: Handler) -> Handler:
+    def __call__(self, *patterns: str) -> Callable[[Definition], Definition]:
+        def register(handler: Definition) -> Definition:
             for pattern in patterns:
                 self.patterns[pattern] = handler
                 for name, choices in _expand(pattern):

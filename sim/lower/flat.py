@@ -18,7 +18,7 @@ from sim.lower.layout import lay_out
 from sim.lower.liveness import remove_dead_code
 from sim.lower.provenance import bound_accesses
 from sim.lower.registers import Registers
-from sim.lower.schedule import Run, Step, aliased_reads, schedule
+from sim.lower.schedule import Run, Scheduled, aliased_reads, schedule
 from sim.lower.spins import watch_loops
 from sim.lower.tracking import track_values
 from sim.native import jit
@@ -53,7 +53,9 @@ class FlatProgram:
     program: Program
     tracking: bool
     wanted: Wanted
-    steps: list[Step | Block] = field(default_factory=list)  # by pc; a block stands for its last instruction
+    steps: list[Scheduled | Block] = field(
+        default_factory=list
+    )  # by pc; a block stands for its last instruction
     instructions: Instruction = field(default_factory=lambda: Instruction(0))
     code: Code = field(default_factory=lambda: Code(0))
     owned: list[Any] = field(default_factory=list)  # what those two point into

@@ -20,14 +20,14 @@ class Unknown(Enum):
     MIXED = auto()  # from several, or from one in a way that may have left it
 
 
-Origin = LocalObject | Unknown | None  # None until something is known
+Provenance = LocalObject | Unknown | None  # None until something is known
 
 
-def _either(a: Origin, b: Origin) -> Origin:
+def _either(a: Provenance, b: Provenance) -> Provenance:
     return b if a is None or a is b else a if b is None else Unknown.MIXED
 
 
-def _computed(name: str | None, inputs: list[Origin]) -> Origin:
+def _computed(name: str | None, inputs: list[Provenance]) -> Provenance:
     if None in inputs:
         return None
     if (name or "").startswith(("icmp", "fcmp")) or all(origin is Unknown.NUMBER for origin in inputs):
@@ -43,17 +43,17 @@ def _computed(name: str | None, inputs: list[Origin]) -> Origin:
 
 class _Analysis:
     def __init__(self) -> None:
-        self.origins: dict[Value | Variable, Origin] = {}
+        self.origins: dict[Value | Variable, Provenance] = {}
         self.changed = True
 
-    def of(self, value: Value) -> Origin:
+    def of(self, value: Value) -> Provenance:
         if value.const is not None:
             return value.origin or Unknown.NUMBER
         return self.origins.get(value, Unknown.NUMBER if value.source is None else None)
 
-    def merged(self, values: tuple[Value, ...]) -> Origin:
+    def merged(self, values: tuple[Value, ...]) -> Provenance:
         """A literal beside a pointer is taken for a null pointer, which nothing is accessed through."""
-        origin: Origin = None
+        origin: Provenance = None
         for value in values:
             origin = _either(origin, None if self._is_literal(value) else self.of(value))
         return Unknown.NUMBER if all(map(self._is_literal, values)) else origin
@@ -63,7 +63,7 @@ class _Analysis:
             return all(side.const is not None and side.origin is None for side in value.inputs[1:])
         return value.const is not None and value.origin is None
 
-    def learn(self, name: Value | Variable, origin: Origin) -> None:
+    def learn(self, name: Value | Variable, origin: Provenance) -> None:
         joined = _either(self.origins.get(name), origin)
         self.changed |= joined is not self.origins.get(name)
         self.origins[name] = joined

@@ -10,7 +10,7 @@ from collections import defaultdict
 
 from sim.lower.layout import predecessors
 from sim.lower.liveness import live_ranges
-from sim.lower.schedule import Run, Step
+from sim.lower.schedule import Run, Scheduled
 from sim.program.blocks import Block
 from sim.program.values import Value, Variable
 
@@ -24,7 +24,7 @@ def element_bytes(bits: int) -> int:
 
 class Registers:
     def __init__(
-        self, steps: dict[Block, list[Step]], aliased: set[Value], wave_size: int, uniforms: int
+        self, steps: dict[Block, list[Scheduled]], aliased: set[Value], wave_size: int, uniforms: int
     ) -> None:
         self._aliased, self._wave_size = aliased, wave_size
         self._offsets: dict[Name, int] = {}
@@ -68,7 +68,7 @@ class Registers:
         self.size = offset + size
         return offset
 
-    def _intervals(self, steps: dict[Block, list[Step]]) -> dict[Name, list[int]]:
+    def _intervals(self, steps: dict[Block, list[Scheduled]]) -> dict[Name, list[int]]:
         """The first and last position at which each name is live."""
         positions: dict[Name, list[int]] = defaultdict(list)
         exposed: dict[Name, list[Block]] = defaultdict(list)

@@ -20,7 +20,7 @@ class Run:
         return [*(operand for value in self.values for operand in value.inputs), *self.writes.values()]
 
 
-Step = Run | Effect
+Scheduled = Run | Effect
 
 
 def aliased_reads(blocks: list[Block]) -> set[Value]:
@@ -41,12 +41,12 @@ def aliased_reads(blocks: list[Block]) -> set[Value]:
     return aliased - escaped
 
 
-def schedule(block: Block, aliased: set[Value]) -> list[Step]:
+def schedule(block: Block, aliased: set[Value]) -> list[Scheduled]:
     """A run comes only when an effect needs it, and then takes all the work nearby that is ready."""
     items = [item for item in block.items if item not in aliased]
     waiting = {item for item in items if isinstance(item, Value)}
     unavailable = {output for effect in block.effects() for output in effect.outputs}
-    steps: list[Step] = []
+    steps: list[Scheduled] = []
     done = 0  # every pure operation before this position is in a run
     for position, item in enumerate(items):
         if not isinstance(item, Effect):

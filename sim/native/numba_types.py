@@ -24,7 +24,7 @@ from numba.extending import (
 )
 
 from sim.native import primitives
-from sim.native.structs import Array, Pointer
+from sim.native.structs import NumberArray, Pointer
 
 I8, I32, I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 ADDRESS = I8.as_pointer()
@@ -48,7 +48,7 @@ class PointerType(types.Type):
 
     @property
     def element(self) -> Any:
-        return _widened(STORAGE[self.target.ELEMENT]) if issubclass(self.target, Array) else self
+        return _widened(STORAGE[self.target.ELEMENT]) if issubclass(self.target, NumberArray) else self
 
 
 class BitsType(types.SimpleIteratorType):

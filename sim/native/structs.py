@@ -41,7 +41,7 @@ class Pointer:
         return self.address != 0
 
 
-class Array(Pointer, Generic[Number]):
+class NumberArray(Pointer, Generic[Number]):
     __slots__ = ()
     ELEMENT: ClassVar[Any]
 
@@ -66,31 +66,31 @@ def _view(address: int, size: int, element: Any) -> NDArray[Any]:
     return np.frombuffer(memoryview((ctypes.c_char * size).from_address(address)), element)
 
 
-class U8s(Array[int], element=ctypes.c_uint8):
+class U8s(NumberArray[int], element=ctypes.c_uint8):
     __slots__ = ()
 
 
-class U16s(Array[int], element=ctypes.c_uint16):
+class U16s(NumberArray[int], element=ctypes.c_uint16):
     __slots__ = ()
 
 
-class U32s(Array[int], element=ctypes.c_uint32):
+class U32s(NumberArray[int], element=ctypes.c_uint32):
     __slots__ = ()
 
 
-class I32s(Array[int], element=ctypes.c_int32):
+class I32s(NumberArray[int], element=ctypes.c_int32):
     __slots__ = ()
 
 
-class I64s(Array[int], element=ctypes.c_int64):
+class I64s(NumberArray[int], element=ctypes.c_int64):
     __slots__ = ()
 
 
-class F32s(Array[float], element=ctypes.c_float):
+class F32s(NumberArray[float], element=ctypes.c_float):
     __slots__ = ()
 
 
-class F64s(Array[float], element=ctypes.c_double):
+class F64s(NumberArray[float], element=ctypes.c_double):
     __slots__ = ()
 
 

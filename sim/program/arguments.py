@@ -55,7 +55,7 @@ class Alias:
 
 
 @dataclass(frozen=True)
-class Struct:
+class ByValue:
     """A struct, an array or a vector that is passed by value."""
 
     name: str
@@ -64,13 +64,13 @@ class Struct:
     line: int | None = None
 
 
-Argument = Scalar | Buffer | SharedBytes | Alias | Struct
+Argument = Scalar | Buffer | SharedBytes | Alias | ByValue
 
 
 def leaves(arguments: Iterable[Argument]) -> Iterator[Argument]:
     """The arguments, with each struct replaced by its fields."""
     for argument in arguments:
-        yield from leaves(argument.fields) if isinstance(argument, Struct) else [argument]
+        yield from leaves(argument.fields) if isinstance(argument, ByValue) else [argument]
 
 
 def argument_from(name: str, value: Any, may_be_address: bool = False) -> Argument:
@@ -82,7 +82,7 @@ def argument_from(name: str, value: Any, may_be_address: bool = False) -> Argume
     if isinstance(value, tuple):
         value = {f"{name}[{at}]": element for at, element in enumerate(value)}
     if isinstance(value, Mapping):
-        return Struct(name, tuple(argument_from(key, inner, may_be_address) for key, inner in value.items()))
+        return ByValue(name, tuple(argument_from(key, inner, may_be_address) for key, inner in value.items()))
     if isinstance(value, np.ndarray):
         value = Buffer(name, value)
     if isinstance(value, Buffer) and (value.contents.dtype.hasobject or not value.contents.dtype.isnative):

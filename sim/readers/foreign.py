@@ -25,7 +25,7 @@ LARGEST_SEARCHED = 1 << 20
 
 
 @dataclass(frozen=True)
-class Form:
+class ForeignFormat:
     name: str
     advice: str
     suffixes: str = ""
@@ -36,62 +36,72 @@ class Form:
 
 
 SOURCES = (
-    Form("CUDA source", FROM_CUDA, ".cu .cuh"),
-    Form("HIP source", FROM_HIP, ".hip"),
-    Form("OpenCL source", FROM_OPENCL, ".cl .clcpp"),
-    Form("C or C++ source", FROM_EITHER, ".c .cc .cpp .cxx .h .hh .hpp .hxx .i .ii .cui .hipi"),
-    Form("Python source", "check a Triton kernel with `sim.triton.launch`, or give its .llir file", ".py"),
-    Form("a shader's source", RECOMPILE, ".comp .glsl .hlsl .metal .slang .wgsl"),
+    ForeignFormat("CUDA source", FROM_CUDA, ".cu .cuh"),
+    ForeignFormat("HIP source", FROM_HIP, ".hip"),
+    ForeignFormat("OpenCL source", FROM_OPENCL, ".cl .clcpp"),
+    ForeignFormat("C or C++ source", FROM_EITHER, ".c .cc .cpp .cxx .h .hh .hpp .hxx .i .ii .cui .hipi"),
+    ForeignFormat(
+        "Python source", "check a Triton kernel with `sim.triton.launch`, or give its .llir file", ".py"
+    ),
+    ForeignFormat("a shader's source", RECOMPILE, ".comp .glsl .hlsl .metal .slang .wgsl"),
 )
 CERTAIN = (  # no input that simrun reads has one of these marks; the first that fits is taken
-    Form("NVIDIA machine code (a cubin)", f"{FROM_CUDA}, or Triton's .ptx", ".cubin", ELF + rb"\xbe\0"),
-    Form(
+    ForeignFormat(
+        "NVIDIA machine code (a cubin)", f"{FROM_CUDA}, or Triton's .ptx", ".cubin", ELF + rb"\xbe\0"
+    ),
+    ForeignFormat(
         "AMD machine code (a code object)", f"{FROM_HIP}, or Triton's .llir", ".hsaco .co", ELF + rb"\xe0\0"
     ),
-    Form("a CUDA fat binary", FROM_BINARY, ".fatbin", rb"\A\x50\xed\x55\xba"),
-    Form("an offload bundle", FROM_HIP, ".hipfb", rb"\A(__CLANG_OFFLOAD_BUNDLE__|CCOB|\x10\xff\x10\xad)"),
-    Form("NVIDIA's own IR for linking", FROM_CUDA, ".ltoir .optixir", rb"\A\xed\x43\x4e\x7f"),
-    Form(
+    ForeignFormat("a CUDA fat binary", FROM_BINARY, ".fatbin", rb"\A\x50\xed\x55\xba"),
+    ForeignFormat(
+        "an offload bundle", FROM_HIP, ".hipfb", rb"\A(__CLANG_OFFLOAD_BUNDLE__|CCOB|\x10\xff\x10\xad)"
+    ),
+    ForeignFormat("NVIDIA's own IR for linking", FROM_CUDA, ".ltoir .optixir", rb"\A\xed\x43\x4e\x7f"),
+    ForeignFormat(
         "an object file, a library or a program",
         f"for CUDA, {FROM_BINARY}; for HIP, {FROM_HIP}",
         ".o .obj .a .lib .so .dll .exe",
         rb"\A(\x7fELF|!<arch>\n|MZ.\0)",
     ),
-    Form("a compiled IREE module", FROM_IREE, ".vmfb", rb"\APK\x03\x04.{26}module\.fb|\A.{8}IREE.{0,16}\0"),
-    Form("SPIR-V", RECOMPILE, ".spv .spvasm", rb"\A(\x03\x02\x23\x07|\x07\x23\x02\x03)|\A; SPIR-V\s"),
-    Form(
+    ForeignFormat(
+        "a compiled IREE module", FROM_IREE, ".vmfb", rb"\APK\x03\x04.{26}module\.fb|\A.{8}IREE.{0,16}\0"
+    ),
+    ForeignFormat(
+        "SPIR-V", RECOMPILE, ".spv .spvasm", rb"\A(\x03\x02\x23\x07|\x07\x23\x02\x03)|\A; SPIR-V\s"
+    ),
+    ForeignFormat(
         "NumPy data",
         "name it in an argument's `init`",
         ".npy .npz",
         rb"\A(\x93NUMPY|PK\x03\x04.{26}[ -~]+\.npy)",
     ),
-    Form(
+    ForeignFormat(
         "an archive or a compressed file",
         "unpack it, or compress it with gzip",
         ".zip .tar .tgz .bz2 .xz .zst .7z",
         rb"\A(PK\x03\x04|BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|.{257}ustar[\0 ])",
     ),
-    Form("Triton's own IR", FROM_TRITON, ".ttir .ttgir .glir", LINE + rb'"?tt\.func\b'),
+    ForeignFormat("Triton's own IR", FROM_TRITON, ".ttir .ttgir .glir", LINE + rb'"?tt\.func\b'),
 )
 LIKELY = (
-    Form("AMD assembly", f"{FROM_HIP}, or Triton's .llir", ".amdgcn", LINE + rb"\.amdgcn_target\b"),
-    Form("NVIDIA assembly (SASS)", FROM_CUDA, ".sass", LINE + rb"\.headerflags\b"),
-    Form(
+    ForeignFormat("AMD assembly", f"{FROM_HIP}, or Triton's .llir", ".amdgcn", LINE + rb"\.amdgcn_target\b"),
+    ForeignFormat("NVIDIA assembly (SASS)", FROM_CUDA, ".sass", LINE + rb"\.headerflags\b"),
+    ForeignFormat(
         "LLVM's machine IR",
         "give the LLVM IR from before instruction selection",
         ".mir",
         rb"^(# Machine code for function |tracksRegLiveness:)",
     ),
-    Form("assembly", FROM_EITHER, ".s .asm"),
+    ForeignFormat("assembly", FROM_EITHER, ".s .asm"),
     *SOURCES,
 )
 
 
-def by_name(path: Path) -> Form | None:
+def by_name(path: Path) -> ForeignFormat | None:
     return next((form for form in (*CERTAIN, *LIKELY) if suffix_of(path) in form.suffixes.split()), None)
 
 
-def _by_mark(content: bytes, forms: tuple[Form, ...]) -> Form | None:
+def _by_mark(content: bytes, forms: tuple[ForeignFormat, ...]) -> ForeignFormat | None:
     start = content[:LARGEST_SEARCHED]
     return next((form for form in forms if form.mark and re.search(form.mark, start, re.S | re.M)), None)
 

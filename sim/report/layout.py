@@ -14,34 +14,34 @@ from sim.isa.emitter import Emitter
 from sim.report.lines import BOLD, DOUBTFUL, FAINT, PLAIN, Line
 from sim.state.codes import Space
 
-Row = dict[str, str | int]
+LayoutRow = dict[str, str | int]
 
 
 @dataclass(frozen=True)
-class Layout:
+class SharedLayout:
     ir: Path
     kernel: str
     memory_name: str
     shared_bytes: int
-    objects: list[Row]
-    barriers: list[Row]
+    objects: list[LayoutRow]
+    barriers: list[LayoutRow]
     problems: list[str]
 
     @staticmethod
-    def of(ir: Path, b: Emitter) -> Layout:
+    def of(ir: Path, b: Emitter) -> SharedLayout:
         table: BarrierTable = b.shared_state.get(BarrierTable) or BarrierTable([])
-        objects: list[Row] = [
+        objects: list[LayoutRow] = [
             {"name": demangled(local.name), "offset": local.offset, "bytes": local.size}
             for local in sorted(b.memory.locals, key=lambda local: local.offset)
             if local.space == Space.SHARED
         ]
-        barriers: list[Row] = [
+        barriers: list[LayoutRow] = [
             {"name": name, "id": number, "scope": variable.scope_name, "address": address}
             for variable in sorted(table.variables, key=lambda variable: variable.first_id)
             for name, number, address in variable.barriers()
         ]
         memory, size = "LDS" if b.target.is_amd else "shared memory", b.memory.shared_bytes
-        return Layout(ir, b.shape.kernel, memory, size, objects, barriers, list(table.problems()))
+        return SharedLayout(ir, b.shape.kernel, memory, size, objects, barriers, list(table.problems()))
 
     def document(self) -> dict[str, Any]:
         names = ("kernel", "shared_bytes", "objects", "barriers", "problems")

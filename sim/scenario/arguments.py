@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sim.memory.allocations import LARGEST_OBJECT
-from sim.program.arguments import Alias, Argument, Buffer, Scalar, SharedBytes, Struct, TensorMap
+from sim.program.arguments import Alias, Argument, Buffer, ByValue, Scalar, SharedBytes, TensorMap
 from sim.scenario.arrays import dtype_of, initial_values
 from sim.scenario.document import Entry
 from sim.scenario.request import MOST_STEPS
@@ -78,7 +78,7 @@ def _argument(entry: Entry, seed: tuple[int, ...], allowed: tuple[str, ...], def
         fields = _arguments(keys["fields"], seed, (*ARGUMENT_KEYS, "at"), defined)
         places = (item.mapping().get("at") for item in keys["fields"].items())
         offsets = {field.name: at.integer() for field, at in zip(fields, places, strict=True) if at}
-        return Struct(name, fields, offsets, entry.line)
+        return ByValue(name, fields, offsets, entry.line)
     if name in defined and (keys.keys() <= {"tensor_map"} or defined[name][0].node is entry.node):
         buffer = defined[name][1]
         described = _tensor_map(keys["tensor_map"], buffer.contents.shape) if "tensor_map" in keys else None
@@ -101,7 +101,7 @@ def _value(name: str, entry: Entry, dtype: np.dtype[Any] | None) -> Argument:
     elements = (
         Scalar(f"{name}[{i}]", item.number(), item.line, dtype) for i, item in enumerate(entry.items())
     )
-    return Struct(name, tuple(elements), line=entry.line)
+    return ByValue(name, tuple(elements), line=entry.line)
 
 
 def _buffer(name: str, entry: Entry, keys: dict[str, Entry], random: np.random.Generator) -> Buffer:

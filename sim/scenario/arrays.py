@@ -37,7 +37,7 @@ UNREADABLE = (
 )
 RANDOM_INTEGERS = 100
 MAPPED_BYTES = 16 << 20  # a larger file is mapped, since a run makes its own copy anyway
-Shape = tuple[int, ...]
+ArrayShape = tuple[int, ...]
 
 
 def dtype_of(entry: Entry) -> np.dtype[Any]:
@@ -59,7 +59,7 @@ def _numbers(entry: Entry) -> list[int | float]:
     )
 
 
-def _nesting(entry: Entry) -> Shape | None:
+def _nesting(entry: Entry) -> ArrayShape | None:
     """The shape of a list of lists, unless it is ragged."""
     if not entry.is_list:
         return ()
@@ -68,7 +68,9 @@ def _nesting(entry: Entry) -> Shape | None:
     return None if inner is None else (len(entry.node.value), *inner)
 
 
-def _read_array(entry: Entry, stream: IO[bytes], wanted: Shape, file: Path | None = None) -> NDArray[Any]:
+def _read_array(
+    entry: Entry, stream: IO[bytes], wanted: ArrayShape, file: Path | None = None
+) -> NDArray[Any]:
     """Reads the header first, so that nothing is unpacked or unpickled only to be refused."""
     read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
     shape, _, dtype = read_header(stream)
@@ -83,7 +85,7 @@ def _read_array(entry: Entry, stream: IO[bytes], wanted: Shape, file: Path | Non
     return values.astype(np.uint8) if dtype.kind == "b" else values
 
 
-def _from_file(entry: Entry, name: str, key: str | None, shape: Shape) -> NDArray[Any]:
+def _from_file(entry: Entry, name: str, key: str | None, shape: ArrayShape) -> NDArray[Any]:
     path = entry.file.parent / name
     try:
         if name.lower().endswith(".npy"):
@@ -101,7 +103,7 @@ def _from_file(entry: Entry, name: str, key: str | None, shape: Shape) -> NDArra
         raise entry.error(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def _check_shape(entry: Entry, name: str, given: Shape, wanted: Shape) -> None:
+def _check_shape(entry: Entry, name: str, given: ArrayShape, wanted: ArrayShape) -> None:
     """Any shape with as many elements fills the buffer row by row, unless it is the same axes in another order."""
     count, size = math.prod(given), math.prod(wanted)
     if count != size:
@@ -114,7 +116,7 @@ def _check_shape(entry: Entry, name: str, given: Shape, wanted: Shape) -> None:
         )
 
 
-def values_of(entry: Entry, shape: Shape) -> NDArray[Any]:
+def values_of(entry: Entry, shape: ArrayShape) -> NDArray[Any]:
     """One number, or enough for that shape from a list or a file, as a flat array."""
     if not entry.is_list and (match := ARRAY_FILE.fullmatch(entry.text())):
         return _from_file(entry, match[1] or match[2], match[3], shape)
@@ -143,7 +145,7 @@ def converted(entry: Entry, values: NDArray[Any], dtype: np.dtype[Any]) -> NDArr
 
 
 def initial_values(
-    entry: Entry, dtype: np.dtype[Any], shape: Shape, random: np.random.Generator
+    entry: Entry, dtype: np.dtype[Any], shape: ArrayShape, random: np.random.Generator
 ) -> NDArray[Any]:
     size, word = math.prod(shape), "" if entry.is_list else entry.text().lower()
     if word == "iota":

@@ -19,7 +19,7 @@ SWEPT_KEYS = ("ir", *NAMES, *EXTENTS, *COUNTS)
 
 
 @dataclass(frozen=True)
-class Point:
+class SweepPoint:
     """One combination. A scenario without a sweep has one, which is empty."""
 
     entries: dict[str, Entry]
@@ -34,7 +34,7 @@ class Point:
         return {key: replace(entry, swept=self.values) for key, entry in {**keys, **swept}.items()}
 
 
-def points_of(keys: Mapping[str, Entry], fixed: Collection[str], room: int) -> Iterator[Point]:
+def points_of(keys: Mapping[str, Entry], fixed: Collection[str], room: int) -> Iterator[SweepPoint]:
     """At most `room` points, with the last name varying fastest. The `fixed` keys are not swept."""
     given = keys["sweep"].mapping() if "sweep" in keys else {}
     words = set(_words(entry.node for key, entry in keys.items() if key not in ("sweep", "description")))
@@ -45,7 +45,7 @@ def points_of(keys: Mapping[str, Entry], fixed: Collection[str], room: int) -> I
         )
     for values in itertools.product(*axes.values()):
         chosen = dict(zip(axes, values, strict=True))
-        yield Point({name: axes[name][value] for name, value in chosen.items()}, chosen)
+        yield SweepPoint({name: axes[name][value] for name, value in chosen.items()}, chosen)
 
 
 def _words(nodes: Iterable[yaml.Node]) -> Iterator[str]:

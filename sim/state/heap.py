@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sim.native.functions import native
 from sim.native.primitives import calloc, copy_bytes, free, map_zeros, out_of_memory, unmap
-from sim.state.lasting import BLOCK_BYTES, Block, Heap
+from sim.state.lasting import BLOCK_BYTES, Heap, HeapHeader
 
 LARGEST_DENSE = 1 << 18
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -31,7 +31,7 @@ def charge(heap: Heap, size: int) -> None:
 
 
 @native
-def _link(head: Block, block: Block) -> int:
+def _link(head: HeapHeader, block: HeapHeader) -> int:
     block.previous, block.next = head, head.next
     if head.next:
         head.next.previous = block
@@ -40,9 +40,9 @@ def _link(head: Block, block: Block) -> int:
 
 
 @native
-def _allocate(heap: Heap, head: Block, size: int) -> int:
+def _allocate(heap: Heap, head: HeapHeader, size: int) -> int:
     charge(heap, size)
-    block = Block(calloc(1, BLOCK_BYTES + size))
+    block = HeapHeader(calloc(1, BLOCK_BYTES + size))
     if not block:
         out_of_memory(size)
     block.size = size
@@ -54,7 +54,7 @@ def allocate_sparse(heap: Heap, size: int) -> int:
     """A table of which little may be touched. The caller charges for that part."""
     if size <= LARGEST_DENSE:
         return allocate(heap, size)
-    block = Block(map_zeros(BLOCK_BYTES + size))
+    block = HeapHeader(map_zeros(BLOCK_BYTES + size))
     if block.address == -1:
         out_of_memory(size)
     block.mapped = BLOCK_BYTES + size
@@ -75,7 +75,7 @@ def allocate_for_clocks(heap: Heap, size: int) -> int:
 @native
 def deallocate(heap: Heap, address: int) -> None:
     if address:
-        block = Block(address - BLOCK_BYTES)
+        block = HeapHeader(address - BLOCK_BYTES)
         block.previous.next = block.next
         if block.next:
             block.next.previous = block.previous

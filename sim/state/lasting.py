@@ -19,11 +19,11 @@ class ClockNode(Struct):
     right: I32
 
 
-class Block(Struct):
+class HeapHeader(Struct):
     """The header of an allocation."""
 
-    previous: Block
-    next: Block
+    previous: HeapHeader
+    next: HeapHeader
     size: int
     mapped: int  # the bytes that it has from `mmap`, of which only those touched cost anything; or 0
 
@@ -33,8 +33,8 @@ class Heap(Struct):
 
     allocated: int
     most_allocated: int
-    blocks: Annotated[Block, Inline()]
-    clock_blocks: Annotated[Block, Inline()]  # those that the clock collector scans
+    blocks: Annotated[HeapHeader, Inline()]
+    clock_blocks: Annotated[HeapHeader, Inline()]  # those that the clock collector scans
     clock_nodes: ClockNode
     clock_count: int
     clock_capacity: int
@@ -120,4 +120,9 @@ class Store(Struct):
 lay_out(list(globals().values()))
 
 # Native code cannot read class attributes.
-BLOCK_BYTES, CLOCK_NODE_BYTES, MARK_BYTES, RELEASE_BYTES = Block.SIZE, ClockNode.SIZE, Mark.SIZE, Release.SIZE
+BLOCK_BYTES, CLOCK_NODE_BYTES, MARK_BYTES, RELEASE_BYTES = (
+    HeapHeader.SIZE,
+    ClockNode.SIZE,
+    Mark.SIZE,
+    Release.SIZE,
+)

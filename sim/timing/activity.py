@@ -14,13 +14,13 @@ from sim.timing.model import Model
 from sim.timing.parameters import Parameters
 from sim.timing.replay import Comer, Job, PhaseRun, Stay, WaveRun
 from sim.timing.sample import Recording
-from sim.timing.timeline import Activity, Link, PhaseMark, Point, Row, Span, State
+from sim.timing.timeline import Activity, Connection, PhaseMark, Point, Row, Span, State
 
 DRAWN_SEGMENTS = 6_000
 ENGINES = list(Engine)
 
 
-class Touch(NamedTuple):
+class DrawnAccess(NamedTuple):
     """One side of a race, as the race check knows it."""
 
     actor: int  # of the wave that issued it
@@ -28,13 +28,13 @@ class Touch(NamedTuple):
     time: int
 
 
-class Race(NamedTuple):
-    earlier: Touch
-    later: Touch
+class DrawnRace(NamedTuple):
+    earlier: DrawnAccess
+    later: DrawnAccess
     message: str
 
 
-def _position(recording: Recording, touch: Touch) -> int | None:
+def _position(recording: Recording, touch: DrawnAccess) -> int | None:
     events = recording.events
     own = events["actor"] == touch.actor
     if own.sum() >= recording.limit and events["time"][own][recording.limit - 1] < touch.time:
@@ -105,7 +105,7 @@ class _Painter:
         point = Point(self.row(comer.wave, comer.job), comer.time)
         if comer.job:
             label = f"{self.model.site_at(comer.position).name} → {_phase_name(run)}"
-            self.activity.signals.append(Link(Point(self.row(comer.wave), comer.issued), point, label))
+            self.activity.signals.append(Connection(Point(self.row(comer.wave), comer.issued), point, label))
         return point
 
     def add_phase(self, run: PhaseRun) -> None:
@@ -118,7 +118,7 @@ class _Painter:
                 PhaseMark(run.phase.name, run.phase.number, arrivals, release, waiters)
             )
 
-    def point(self, touch: Touch, position: int | None) -> Point | None:
+    def point(self, touch: DrawnAccess, position: int | None) -> Point | None:
         """An asynchronous access lies in the middle of its work."""
         wave = self.waves.get(touch.actor)
         if wave is None or position not in wave.tails:
@@ -132,7 +132,7 @@ def activity(
     recording: Recording,
     p: Parameters,
     groups: Collection[int],
-    races: Sequence[Race],
+    races: Sequence[DrawnRace],
     waits: Mapping[int, str] | None,
 ) -> Activity:
     """Of these workgroups. After a deadlock, `waits` says what some waves, by actor, are waiting for."""
@@ -153,7 +153,7 @@ def activity(
     for earlier, later, message in races:
         start, end = painter.point(earlier, positions[earlier]), painter.point(later, positions[later])
         if start and end:
-            made.races.append(Link(start, end, message))
+            made.races.append(Connection(start, end, message))
     if len(made.races) < len(races):
         made.remarks.append("a race comes too late in the run to be drawn")
     if (shown := min(part, model.logged_part)) < 1:

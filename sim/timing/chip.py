@@ -26,7 +26,7 @@ class Pipe:
         return self.free_at
 
 
-class Unit:
+class ComputeUnit:
     """A compute unit, or streaming multiprocessor."""
 
     def __init__(self, p: Parameters) -> None:
@@ -40,7 +40,7 @@ class Unit:
         return self.schedulers[self._waves % len(self.schedulers)]
 
 
-class Memory:
+class OuterMemory:
     """What lies beyond a unit's own cache. Each byte of the buffers comes from DRAM once, and then from L2."""
 
     def __init__(self, p: Parameters, occupancy: Occupancy, groups: int, reuse: float) -> None:

@@ -12,13 +12,13 @@ from sim.handlers.running import group_of
 from sim.handlers.trace import Engine, Work
 from sim.memory.footprint import SECTOR_SHIFT
 from sim.program.blocks import Site
-from sim.timing.chip import Memory, Unit
+from sim.timing.chip import ComputeUnit, OuterMemory
 from sim.timing.costs import price
 from sim.timing.parameters import Parameters
 from sim.timing.remainder import Extrapolation, Remainder
 from sim.timing.replay import Replay, WaveRun
 from sim.timing.sample import UNEVEN, Occupancy, Recording, replayed_groups
-from sim.timing.segments import Log, Track
+from sim.timing.segments import CostedLog, Track
 
 FEWEST_SEGMENTS_PER_WAVE = 48
 
@@ -31,7 +31,7 @@ class Model:
     ) -> None:
         """The waves of the workgroups that are `drawn` remember every stay, and when the events at `marks` ran."""
         self.recording, self.p, self.launch = recording, p, recording.launch
-        self.log = Log(recording, price(recording.flat, p), p, marks)
+        self.log = CostedLog(recording, price(recording.flat, p), p, marks)
         owners = [group_of(int(recording.events["actor"][positions[0]])) for positions in self.log.by_wave]
         self.drawn, self.groups = drawn, sorted(replayed_groups(recording, set(owners), drawn))
         waves = zip(owners, self.log.by_wave, strict=True)
@@ -55,7 +55,7 @@ class Model:
         count = sum(track.count_in(self.logged_part) for track in self.tracks)
         return self.logged_part * min(1, budget / max(count, 1))
 
-    def _memory(self) -> Memory:
+    def _memory(self) -> OuterMemory:
         log, tallies, count = self.log, self.recording.tallies, len(self.log.costs)
         positions = np.concatenate([track.positions for track in self.tracks])
         runs = np.bincount(log.pcs[positions], minlength=count)
@@ -70,7 +70,7 @@ class Model:
         traffic += sum(work.size for work in copied if work.engine is Engine.COPY) / self.logged_part
         traffic *= self.mean_ratio / len(self.groups)
         size = self.recording.global_bytes
-        return Memory(self.p, self.occupancy, math.prod(self.launch.grid), traffic / max(size, 1))
+        return OuterMemory(self.p, self.occupancy, math.prod(self.launch.grid), traffic / max(size, 1))
 
     def _hot_addresses(self) -> dict[int, float]:
         atomics = self.log.events[self.log.contends & self.log.in_global]
@@ -86,7 +86,7 @@ class Model:
         for track in self.tracks:
             stuck = not track.exited and part == 1 and track.logged < self.recording.limit
             by_cluster[group_of(track.actor) // size].append((track.actor, track.segments(part), stuck))
-        units: dict[tuple[int, int], Unit] = defaultdict(lambda: Unit(self.p))
+        units: dict[tuple[int, int], ComputeUnit] = defaultdict(lambda: ComputeUnit(self.p))
         for place in range(self.places):
             copy, index = divmod(place, len(self.clusters))
             for actor, segments, stuck in by_cluster[self.clusters[index]]:
@@ -97,7 +97,7 @@ class Model:
         replay.run()
         return replay
 
-    def remainders(self, part: float, memory: Memory) -> dict[int, Remainder]:
+    def remainders(self, part: float, memory: OuterMemory) -> dict[int, Remainder]:
         """For each wave, by actor."""
         if part == 1:
             return {track.actor: Remainder() for track in self.tracks}

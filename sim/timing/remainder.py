@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from sim.lower.flat import FlatProgram
 from sim.state.codes import FIRST_GLOBAL_WINDOW, SHARED_WINDOW, WINDOW_SHIFT, Opcode
-from sim.timing.chip import Memory
+from sim.timing.chip import OuterMemory
 from sim.timing.costs import NEVER
-from sim.timing.segments import Log, Track
+from sim.timing.segments import CostedLog, Track
 
 SERIAL, STALLS, ISSUE, MATRIX, PORT, BANKS = range(6)
 
@@ -37,7 +37,7 @@ def _stalling_loads(first_uses: NDArray[Any]) -> NDArray[np.bool_]:
 
 class Extrapolation:
     def __init__(
-        self, flat: FlatProgram, log: Log, tallies: NDArray[Any], memory: Memory, waves: int
+        self, flat: FlatProgram, log: CostedLog, tallies: NDArray[Any], memory: OuterMemory, waves: int
     ) -> None:
         """`waves` share a compute unit."""
         self.log, self.tallies = log, tallies

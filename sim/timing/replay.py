@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 import simpy
 
 from sim.handlers.running import group_of, wave_of
-from sim.handlers.trace import Arrival, Drain, Engine, Phase, Signal, Wait, Work
+from sim.handlers.trace import Drain, Engine, Phase, PhaseArrival, PhaseWait, Signal, Work
 from sim.state.codes import Queue
-from sim.timing.chip import Memory, Unit
+from sim.timing.chip import ComputeUnit, OuterMemory
 from sim.timing.costs import NEVER, matrix_cycles
 from sim.timing.parameters import Parameters
 from sim.timing.sample import Recording
@@ -72,7 +72,9 @@ class Stay:
 
 
 class Replay:
-    def __init__(self, recording: Recording, p: Parameters, memory: Memory, hot: Mapping[int, float]) -> None:
+    def __init__(
+        self, recording: Recording, p: Parameters, memory: OuterMemory, hot: Mapping[int, float]
+    ) -> None:
         """`hot` has the addresses that all workgroups use, and how many on the chip each replayed one stands for."""
         self.recording, self.p, self.memory, self.hot = recording, p, memory, hot
         self.env = simpy.Environment()
@@ -90,7 +92,7 @@ class Replay:
         self.waves.append(wave)
         for segment in wave.segments:
             for act in segment.acts:
-                if isinstance(act, Arrival | Signal):
+                if isinstance(act, PhaseArrival | Signal):
                     self.phase(wave.copy, act.phase).expected += 1
         self.env.process(wave.run())
 
@@ -123,7 +125,13 @@ class Replay:
 
 class WaveRun:
     def __init__(
-        self, replay: Replay, actor: int, copy: int, unit: Unit, segments: Sequence[Segment], stuck: bool
+        self,
+        replay: Replay,
+        actor: int,
+        copy: int,
+        unit: ComputeUnit,
+        segments: Sequence[Segment],
+        stuck: bool,
     ) -> None:
         """Copies of a workgroup fill the rest of its unit. A wave that is `stuck` never leaves its last segment."""
         self.replay, self.copy, self.unit, self.segments, self.stuck = replay, copy, unit, segments, stuck
@@ -193,7 +201,7 @@ class WaveRun:
         if segment.contention:
             self._contend(index, segment.contention)
         for act in segment.acts:
-            if isinstance(act, Arrival):
+            if isinstance(act, PhaseArrival):
                 seen = max(self.now, self.global_ready[index]) if act.phase.kind == FLAG else self.now
                 replay.arrive(act.phase, Comer(self, position, self.now, seen))
             elif isinstance(act, Work):
@@ -202,7 +210,7 @@ class WaveRun:
                 self._signal(act, position)
             elif isinstance(act, Drain):
                 self._drain(act, position)
-            elif isinstance(act, Wait):
+            elif isinstance(act, PhaseWait):
                 run = replay.phase(self.copy, act.phase)
                 run.waiters.append(self)
                 if self.stuck and index == len(self.segments) - 1:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim.handlers.running import group_of
-from sim.handlers.trace import Act, Arrival, Drain, Engine, Phase, Wait, Work
+from sim.handlers.trace import Act, Drain, Engine, Phase, PhaseArrival, PhaseWait, Work
 from sim.memory.footprint import COUNT_BITS, LINE_SHIFT, SECTOR_SHIFT
 from sim.state.codes import FIRST_GLOBAL_WINDOW, SHARED_WINDOW, WINDOW_SHIFT, Opcode, Queue
 from sim.timing.costs import NEVER
@@ -57,7 +57,7 @@ class Segment:
     contention: Contention | None = None
 
 
-class Log:
+class CostedLog:
     """The events of all watched waves, with their costs."""
 
     def __init__(
@@ -125,13 +125,13 @@ class Log:
             elif place in latest and latest[place][1] != actor:
                 name = "flag in global memory" if self.in_global[position] else "flag in shared memory"
                 phase = Phase((FLAG, latest[place][0]), 0, name, FLAG)
-                self.acts[latest[place][0]], self.acts[position] = [Arrival(phase)], [Wait(phase)]
+                self.acts[latest[place][0]], self.acts[position] = [PhaseArrival(phase)], [PhaseWait(phase)]
 
 
 class Track:
     """One wave's events, and where they are cut."""
 
-    def __init__(self, log: Log, positions: Indices) -> None:
+    def __init__(self, log: CostedLog, positions: Indices) -> None:
         self.log, self.actor = log, int(log.events["actor"][positions[0]])
         exits = np.isin(log.opcodes[positions], (Opcode.EXIT, Opcode.TRAP))
         seen = log.events["detail"][positions]
@@ -236,5 +236,5 @@ class Track:
             drains = (
                 [Drain(Queue.LOAD_TO_LDS, None)] if log.costs["retires_copies"][pcs[lasts[index]]] else []
             )
-            segments[index].acts = [*drains, Arrival(phase), Wait(phase)]
+            segments[index].acts = [*drains, PhaseArrival(phase), PhaseWait(phase)]
         return segments

@@ -49,7 +49,7 @@ class PhaseMark(NamedTuple):
     waiters: list[Row]
 
 
-class Link(NamedTuple):
+class Connection(NamedTuple):
     start: Point
     end: Point
     label: str
@@ -60,8 +60,10 @@ class Activity:
     rows: list[Row] = field(default_factory=list)
     spans: list[Span] = field(default_factory=list)
     phases: list[PhaseMark] = field(default_factory=list)
-    signals: list[Link] = field(default_factory=list)  # commits and copies, from their issue to their arrival
-    races: list[Link] = field(default_factory=list)
+    signals: list[Connection] = field(
+        default_factory=list
+    )  # commits and copies, from their issue to their arrival
+    races: list[Connection] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
 
 

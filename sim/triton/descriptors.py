@@ -11,7 +11,7 @@ import numpy as np
 from sim.common.errors import Unsupported
 from sim.isa.amd import tensor_copies as mover
 from sim.isa.nvidia import tensor_maps
-from sim.program.arguments import Alias, Argument, Buffer, Scalar, Struct, TensorMap
+from sim.program.arguments import Alias, Argument, Buffer, ByValue, Scalar, TensorMap
 from sim.triton.kernels import Binary
 
 WORD = np.dtype(np.uint32)
@@ -45,14 +45,14 @@ def descriptor_arguments(
     return [_tensor_map(base, descriptor, layout), *extents("")]
 
 
-def _with_address(base: Buffer | Alias, at: int, encoded: bytes) -> Struct:
+def _with_address(base: Buffer | Alias, at: int, encoded: bytes) -> ByValue:
     """Bytes that are passed by value, with a pointer laid over those from `at` on."""
     words = {4 * index: int(word) for index, word in enumerate(np.frombuffer(encoded, WORD))}
     fields = {
         offset: Scalar(f"{base.name}.bytes.{offset}", word, dtype=WORD) for offset, word in words.items()
     }
     offsets = {field.name: offset for offset, field in fields.items()} | {base.name: at}
-    return Struct(f"{base.name}.descriptor", (base, *fields.values()), offsets)
+    return ByValue(f"{base.name}.descriptor", (base, *fields.values()), offsets)
 
 
 def _tensor_map(base: Buffer | Alias, descriptor: Any, layout: Mapping[str, Any]) -> Argument:
@@ -82,7 +82,9 @@ def _tile_of_a_wave(block: Sequence[int], waves: int) -> list[int]:
     return tile
 
 
-def _mover_descriptor(base: Buffer | Alias, descriptor: Any, layout: Mapping[str, Any], waves: int) -> Struct:
+def _mover_descriptor(
+    base: Buffer | Alias, descriptor: Any, layout: Mapping[str, Any], waves: int
+) -> ByValue:
     bits, tile = layout["elem_bits"], _tile_of_a_wave(layout["block_size"], waves)
     fields = {mover.ENABLED: 1, MOVER_TYPE: TILED, mover.LOG_ELEMENT_BYTES: (bits // 8).bit_length() - 1}
     for interval, amount in layout.get("interval_padding_pairs", ()):

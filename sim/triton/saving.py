@@ -9,7 +9,7 @@ import numpy as np
 import yaml
 from numpy.typing import NDArray
 
-from sim.program.arguments import Alias, Argument, Buffer, Scalar, Struct, leaves
+from sim.program.arguments import Alias, Argument, Buffer, ByValue, Scalar, leaves
 from sim.report.files import replacing, save_arrays
 from sim.scenario.arrays import DTYPES
 from sim.scenario.request import LaunchStep
@@ -52,7 +52,7 @@ def _entry(argument: Argument, data: str) -> dict[str, Any]:
                 entry["dtype"] = DTYPE_NAMES[dtype.name]
         case Alias():
             entry |= {"same_as": argument.buffer, "offset": argument.offset}
-        case Struct(fields=fields, offsets=offsets):
+        case ByValue(fields=fields, offsets=offsets):
             entry["fields"] = [_entry(field, data) | {"at": offsets[field.name]} for field in fields]
         case Buffer(contents=contents, tensor_map=tiles):
             entry |= {

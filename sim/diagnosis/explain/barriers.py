@@ -9,7 +9,7 @@ from sim.diagnosis.explain.between import LANE, Between, Ran, opaque, phases_in
 from sim.diagnosis.explain.fences import fault_in_fences
 from sim.diagnosis.explain.pair import Missing, Pair
 from sim.handlers.running import group_of
-from sim.handlers.trace import Arrival, Wait
+from sim.handlers.trace import PhaseArrival, PhaseWait
 from sim.program.blocks import Site
 from sim.state.codes import Opcode, Order, Scope
 
@@ -25,8 +25,8 @@ class Meeting:
 
 def _meetings(pair: Pair, between: Between) -> list[Meeting]:
     first, second = pair.first.thread, pair.second.thread
-    waits = dict(phases_in(between.with_wait(second), Wait))
-    arrivals = phases_in(between.of_wave(first), Arrival)
+    waits = dict(phases_in(between.with_wait(second), PhaseWait))
+    arrivals = phases_in(between.of_wave(first), PhaseArrival)
     met = [Meeting(ran, waits[phase], phase.kind == "mbarrier") for phase, ran in arrivals if phase in waits]
     if group_of(first) == group_of(
         second
@@ -128,7 +128,7 @@ def _fence_instead(pair: Pair, between: Between) -> Site | None:
 
 def _no_common_phase(pair: Pair, between: Between) -> Missing | None:
     first, second, wave = pair.first, pair.second, pair.words.wave
-    arrivals = phases_in(between.of_wave(first.thread), Arrival)
+    arrivals = phases_in(between.of_wave(first.thread), PhaseArrival)
     if pair.launch.target.is_amd and any(phase.kind == "mbarrier" for phase, _ in arrivals):
         return None  # a plain load may be the wait, and that leaves no trace
     if arrivals or any(ran.site.opcode == Opcode.BARRIER for ran in between.of_wave(first.thread)):

@@ -13,7 +13,7 @@ from sim.diagnosis.observations import Observed, observed_faults
 from sim.engine.execution import Execution, events_of
 from sim.engine.setup import Setup
 from sim.handlers.running import group_of
-from sim.handlers.trace import Act, Arrival, Phase, Wait
+from sim.handlers.trace import Act, Phase, PhaseArrival, PhaseWait
 from sim.native.primitives import ALL_64
 from sim.program.blocks import Fact, Site
 from sim.state.codes import GROUP_SHIFT, Opcode, Order, Planes, Scope, Watch
@@ -66,7 +66,7 @@ def opaque(ran: Iterable[Ran]) -> list[Ran]:
     return [one for one in hosted if MAY_SYNCHRONISE.search(one.site.name)]
 
 
-def phases_in(ran: Iterable[Ran], kind: type[Arrival | Wait]) -> list[tuple[Phase, Ran]]:
+def phases_in(ran: Iterable[Ran], kind: type[PhaseArrival | PhaseWait]) -> list[tuple[Phase, Ran]]:
     return [(act.phase, one) for one in ran for act in one.acts if isinstance(act, kind)]
 
 
@@ -97,7 +97,7 @@ class Between:
         return dict(enumerate(passed, self.barriers_before.get(thread & ~LANE, 0) - waiting))
 
 
-class Replay:
+class Rerun:
     """Runs the launch again, as far as the last of the races."""
 
     def __init__(self, races: Sequence[Observed], setup: Setup) -> None:

@@ -13,7 +13,7 @@ from sim.diagnosis.explain.between import Between, opaque, phases_in
 from sim.diagnosis.explain.flags import across_workgroups, through_flag
 from sim.diagnosis.explain.lanes import within_wave
 from sim.diagnosis.explain.pair import Missing, Pair
-from sim.handlers.trace import Arrival, Wait
+from sim.handlers.trace import PhaseArrival, PhaseWait
 from sim.program.blocks import Fact
 from sim.state.codes import Access, Opcode, Scope
 
@@ -79,8 +79,8 @@ def _in_flight(pair: Pair) -> Missing | None:
 def _phases(pair: Pair, between: Between) -> list[str]:
     """The barrier phases next to the two accesses, which is where a wrong barrier or parity shows."""
     first, second = pair.first, pair.second
-    arrivals = [] if first.is_asynchronous else phases_in(between.of_wave(first.thread), Arrival)[:1]
-    waits = phases_in(between.with_wait(second.thread), Wait)[-1:]
+    arrivals = [] if first.is_asynchronous else phases_in(between.of_wave(first.thread), PhaseArrival)[:1]
+    waits = phases_in(between.with_wait(second.thread), PhaseWait)[-1:]
     return [
         f"{side.who}'s {pair.words.wave} {verb} phase {phase.number} of {phase.name}, at {pair.line_of(ran.site)}"
         for side, verb, found in ((first, "next arrives at", arrivals), (second, "last waited for", waits))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sim.diagnosis.explain.names import Spot, instruction, line_of, spot_at
 from sim.diagnosis.explain.vocabulary import vocabulary_at
 from sim.diagnosis.observations import Observed
-from sim.handlers.running import Running, Step, group_of, wave_of
+from sim.handlers.running import Running, ThreadAt, group_of, wave_of
 from sim.handlers.tensor_memory import describe_tensor_address
 from sim.program.blocks import Fact, Site
 from sim.state.codes import QUEUE_SHIFT, Access, Opcode, Planes, Scope, Space
@@ -51,8 +51,8 @@ class Side:
     def who(self) -> str:
         return f"the {self.rank}{'writer' if self.flags & Access.WRITE else 'reader'}"
 
-    def step(self) -> Step:
-        return Step(
+    def step(self) -> ThreadAt:
+        return ThreadAt(
             self.site, self.thread, f"{self.action} issued here" if self.is_asynchronous else self.action
         )
 

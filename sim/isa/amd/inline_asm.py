@@ -27,7 +27,7 @@ OPERAND = re.compile(r"\$(?:(\d+)|\{(\d+)(?::\w+)?\})")
 SPECIAL_REGISTERS = ("m0", "scc")  # they keep their values from one asm to the next
 LOAD_BYTES = {"ubyte": 1, "ushort": 2, "dword": 4, "dwordx3": 12, "dwordx4": 16}
 
-# Handlers take the `Statement` and their pattern's choices.
+# Handlers take the `AsmStatement` and their pattern's choices.
 mnemonic = Registry()
 
 
@@ -58,7 +58,7 @@ class Asm:
         return variable
 
 
-class Statement:
+class AsmStatement:
     def __init__(self, asm: Asm, text: str) -> None:
         self.asm, self.b, self.text = asm, asm.b, text
         self.name, *words = re.split(r"[\s,]+", re.sub(r"\s*:\s*", ":", text).strip(" ,"))
@@ -114,7 +114,7 @@ def _translate(call: Intrinsic) -> Result:
     assert isinstance(callee, InlineAsm)
     asm = Asm(call, callee.constraints)
     for line in filter(None, map(str.strip, COMMENT.sub("", callee.text).splitlines())):
-        statement = Statement(asm, line)
+        statement = AsmStatement(asm, line)
         name = statement.name.lower().removesuffix("_e32").removesuffix("_e64")
         MNEMONICS.check(call.b, name)
         found = mnemonic.exact(name)
@@ -131,46 +131,46 @@ def _translate(call: Intrinsic) -> Result:
     "buffer_{wbl2,inv,invl2,wbinvl1,wbinvl1_vol,gl0_inv,gl1_inv}",
     "global_{inv,wb,wbinv}",
 )
-def _no_effect(statement: Statement, name: str) -> None:
+def _no_effect(statement: AsmStatement, name: str) -> None:
     """These steer the scheduler or a cache."""
 
 
 @mnemonic("s_endpgm")
-def _end(statement: Statement) -> None:
+def _end(statement: AsmStatement) -> None:
     end_program(statement.asm.call)
 
 
 @mnemonic("s_trap")
-def _trap(statement: Statement) -> None:
+def _trap(statement: AsmStatement) -> None:
     statement.b.trap("s_trap was reached")
 
 
 @mnemonic("{v,s}_mov_b{32,64}", "{v}_accvgpr_read_b{32}", "{v}_accvgpr_write_b{32}")
-def _move(statement: Statement, _: str, bits: str) -> None:
+def _move(statement: AsmStatement, _: str, bits: str) -> None:
     if len(statement.words) != 2 or statement.modifiers:
         raise statement.refuse()
     statement.write(statement.words[0], statement.value(1, int(bits)))
 
 
 @mnemonic("v_readfirstlane_b32")
-def _read_first_lane(statement: Statement) -> None:
+def _read_first_lane(statement: AsmStatement) -> None:
     b = statement.b
     statement.write(statement.words[0], b.permute(statement.value(1), lowest_lane(active_lanes(b))))
 
 
 @mnemonic("s_cselect_b{32,64}")
-def _select(statement: Statement, bits: str) -> None:
+def _select(statement: AsmStatement, bits: str) -> None:
     condition = statement.values("scc")[0].ne(0)
     statement.write(statement.words[0], condition.select(*(statement.value(i, int(bits)) for i in (1, 2))))
 
 
 @mnemonic("s_{memtime,memrealtime}")
-def _time(statement: Statement, name: str) -> None:
+def _time(statement: AsmStatement, name: str) -> None:
     statement.write(statement.words[0], statement.b.clock())
 
 
 @mnemonic("s_waitcnt")
-def _waitcnt(statement: Statement) -> None:
+def _waitcnt(statement: AsmStatement) -> None:
     named = re.findall(r"(\w+?)(?:_sat)?\s*\(\s*([^()\s]+)\s*\)", statement.text)
     counts = {name.lower(): statement.number(count) for name, count in named}
     b = statement.b
@@ -181,72 +181,72 @@ def _waitcnt(statement: Statement) -> None:
     "s_waitcnt_{vscnt,vmcnt,lgkmcnt,expcnt}",
     "s_wait_{dscnt,loadcnt,storecnt,asynccnt,tensorcnt,expcnt,kmcnt,samplecnt,bvhcnt,xcnt}",
 )
-def _wait_for_one(statement: Statement, counter: str) -> None:
+def _wait_for_one(statement: AsmStatement, counter: str) -> None:
     if statement.words[:-1] not in ([], ["null"]):
         raise statement.refuse()
     emit_wait(statement.b, {counter: statement.number(statement.words[-1])}, in_asm=True)
 
 
 @mnemonic("s_wait_{loadcnt,storecnt}_dscnt")
-def _wait_for_two(statement: Statement, counter: str) -> None:
+def _wait_for_two(statement: AsmStatement, counter: str) -> None:
     both = statement.number(statement.words[0])
     emit_wait(statement.b, {counter: both >> 8 & 63, "dscnt": both & 63}, in_asm=True)
 
 
 @mnemonic("s_wait_idle")
-def _wait_for_all(statement: Statement) -> None:
+def _wait_for_all(statement: AsmStatement) -> None:
     counters = ("dscnt", "storecnt", "loadcnt", "asynccnt", "tensorcnt")
     emit_wait(statement.b, dict.fromkeys(counters, 0), in_asm=True)
 
 
 @mnemonic("s_barrier")
-def _workgroup_barrier(statement: Statement) -> None:
+def _workgroup_barrier(statement: AsmStatement) -> None:
     workgroup_barrier(statement.b)
 
 
 @mnemonic("s_barrier_{init,join,signal}", "s_{wakeup}_barrier")
-def _barrier_operation(statement: Statement, action: str) -> None:
+def _barrier_operation(statement: AsmStatement, action: str) -> None:
     barrier_operation(statement.b, action, *statement.barrier(0))
 
 
 @mnemonic("s_barrier_wait")
-def _barrier_wait(statement: Statement) -> None:
+def _barrier_wait(statement: AsmStatement) -> None:
     barrier_operation(statement.b, "wait", statement.value(0, 16))
 
 
 @mnemonic("s_barrier_leave")
-def _barrier_leave(statement: Statement) -> None:
+def _barrier_leave(statement: AsmStatement) -> None:
     barrier_operation(statement.b, "leave", NULL_BARRIER)
 
 
 @mnemonic("s_barrier_signal_isfirst")
-def _signal_is_first(statement: Statement) -> None:
+def _signal_is_first(statement: AsmStatement) -> None:
     statement.write(
         "scc", *barrier_operation(statement.b, "signal", *statement.barrier(0), returns=True).outputs
     )
 
 
 @mnemonic("s_get_barrier_state")
-def _barrier_state(statement: Statement) -> None:
+def _barrier_state(statement: AsmStatement) -> None:
     state = barrier_operation(statement.b, "state", *statement.barrier(1), returns=True)
     statement.write(statement.words[0], *state.outputs)
 
 
 @mnemonic("ds_{read,load}_b{32,64,96,128}")
-def _load_from_lds(statement: Statement, _: str, bits: str) -> None:
+def _load_from_lds(statement: AsmStatement, _: str, bits: str) -> None:
     at = Address(statement.value(1) + statement.offset(), Space.SHARED, 4)
     statement.write(statement.words[0], *statement.b.load(at, 32, int(bits) // 32))
 
 
 @mnemonic("ds_{write,store}_b{8,16,32,64,96,128}")
-def _store_to_lds(statement: Statement, _: str, bits: str) -> None:
+def _store_to_lds(statement: AsmStatement, _: str, bits: str) -> None:
     unit = min(int(bits), 32)
     at = Address(statement.value(0) + statement.offset(), Space.SHARED, unit // 8)
     statement.b.store(at, regroup([statement.value(1, int(bits))], [unit] * (int(bits) // unit)))
 
 
 @mnemonic("buffer_load_{ubyte,ushort,dword,dwordx3,dwordx4}")
-def _load_to_lds(statement: Statement, size: str) -> None:
+def _load_to_lds(statement: AsmStatement, size: str) -> None:
     """The compiler cannot see this load, so it adds no wait for it."""
     b, words = statement.b, statement.words
     if "lds" not in words or "offen" not in words or "idxen" in words:

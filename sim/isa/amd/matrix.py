@@ -38,7 +38,7 @@ SCALE_FORMATS = {0: small_floats.decode_scale, 2: lambda code: small_floats.deco
 
 
 @dataclass(frozen=True)
-class Shape:
+class MatrixShape:
     scaled: bool
     result: str
     rows: int
@@ -48,14 +48,14 @@ class Shape:
     b: str
 
     @staticmethod
-    def of(call: Intrinsic, rest: str) -> Shape:
+    def of(call: Intrinsic, rest: str) -> MatrixShape:
         if not (found := NAME.match(rest)):
             raise Unsupported(call.name)
         scaled, result, rows, columns, depth, a, b = found.groups()
         a = "fp4" if a == "f4" else a
-        return Shape(bool(scaled), result, int(rows), int(columns), int(depth), a, b or a)
+        return MatrixShape(bool(scaled), result, int(rows), int(columns), int(depth), a, b or a)
 
-    def with_formats(self, a: int, b: int) -> Shape:
+    def with_formats(self, a: int, b: int) -> MatrixShape:
         names = list(SMALL)
         return replace(self, a=names[a], b=names[b])
 
@@ -123,7 +123,9 @@ def _negated(values: Values, wanted: int) -> Values:
     return tuple(x ^ (wanted & 1) << x.bits - 1 for x in values)
 
 
-def _multiply(b: Emitter, shape: Shape, left: Factor, right: Factor, c: Values, layout: Layout) -> Values:
+def _multiply(
+    b: Emitter, shape: MatrixShape, left: Factor, right: Factor, c: Values, layout: Layout
+) -> Values:
     if len(c) * b.wave_size != layout.size:
         raise ValueError(f"its accumulator does not fit a wave of {b.wave_size} lanes")
     return b.matrix_product(
@@ -136,7 +138,7 @@ def _multiply(b: Emitter, shape: Shape, left: Factor, right: Factor, c: Values, 
 
 @intrinsic("llvm.amdgcn.mfma.*")
 def _mfma(call: Intrinsic, rest: str) -> Result:
-    b, shape, c = call.b, Shape.of(call, rest), call.args[2]
+    b, shape, c = call.b, MatrixShape.of(call, rest), call.args[2]
     size, blocks = shape.rows, len(c) * 64 // shape.rows**2
     if shape.scaled:
         shape = shape.with_formats(call.immediate(3), call.immediate(4))
@@ -153,7 +155,7 @@ def _mfma(call: Intrinsic, rest: str) -> Result:
     return _multiply(b, shape, left, right, c, mfma_accumulator(blocks, size, c[0].bits))
 
 
-def _mfma_scaled_factor(call: Intrinsic, shape: Shape, side: int) -> Factor:
+def _mfma_scaled_factor(call: Intrinsic, shape: MatrixShape, side: int) -> Factor:
     """Each group of lanes has the scales of 32 places along k. Two literal zeros mean no scaling."""
     factor = _mixed_factor(call.b, call.args[side], (shape.a, shape.b)[side], shape.rows, shape.depth)
     if _is_literal_zero(call, 6) and _is_literal_zero(call, 8):
@@ -165,7 +167,7 @@ def _mfma_scaled_factor(call: Intrinsic, shape: Shape, side: int) -> Factor:
 
 @intrinsic("llvm.amdgcn.smfmac.*")
 def _sparse_mfma(call: Intrinsic, rest: str) -> Result:
-    b, shape = call.b, Shape.of(call, rest)
+    b, shape = call.b, MatrixShape.of(call, rest)
     x, y = _unpack(b, call.args[0], shape.a), _unpack(b, call.args[1], shape.b)
     sets = split(call.args[3], 2 * len(x))
     positions = sets[0 if call.immediate(4) & 3 else call.immediate(5) % len(sets)]
@@ -174,7 +176,9 @@ def _sparse_mfma(call: Intrinsic, rest: str) -> Result:
     return _multiply(b, shape, left, right, call.args[2], mfma_accumulator(1, shape.rows, 32))
 
 
-def _wmma_scaled_factor(call: Intrinsic, shape: Shape, side: int, values: Values, controls: int) -> Factor:
+def _wmma_scaled_factor(
+    call: Intrinsic, shape: MatrixShape, side: int, values: Values, controls: int
+) -> Factor:
     """A row's lane has all its scales. The arguments at `controls` are its half of the wave, their type and them."""
     b, name, rows = call.b, (shape.a, shape.b)[side], (shape.rows, shape.columns)[side]
     words = len(values) * 16 // rows
@@ -197,7 +201,7 @@ def _wmma_scaled_factor(call: Intrinsic, shape: Shape, side: int, values: Values
 @intrinsic("llvm.amdgcn.{wmma,swmmac}.*")
 def _wmma(call: Intrinsic, family: str, rest: str) -> Result:
     """A and B may each follow a sign, a negation or a format, and C may follow a modifier."""
-    b, shape, is_sparse = call.b, Shape.of(call, rest), family == "swmmac"
+    b, shape, is_sparse = call.b, MatrixShape.of(call, rest), family == "swmmac"
     has_modes = call.type_of(0) == BOOL or shape.a == "f8f6f4"
     modes = (call.immediate(0), call.immediate(2)) if has_modes else (0, 0)
     values, after_b = (call.args[1:4:2], 4) if has_modes else (call.args[:2], 2)

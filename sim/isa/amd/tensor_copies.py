@@ -40,7 +40,7 @@ LARGEST_PIECE = 64
 
 
 @dataclass(frozen=True)
-class Tile:
+class TiledCopy:
     """A copy cut into equal pieces, each of them contiguous in both spaces."""
 
     piece: int
@@ -81,7 +81,7 @@ class Descriptor:
                 inside = np.logical_and.outer(positions < self[size], inside).ravel()
         return starts, inside
 
-    def tile(self, is_store: bool) -> Tile:
+    def tile(self, is_store: bool) -> TiledCopy:
         shift, (starts, rows_inside) = self[LOG_ELEMENT_BYTES], self._rows()
         row, present = self[TILE[0]] << shift, min(self[TILE[0]], self[SIZES[0]]) << shift
         interval = 8 << self[PAD_INTERVAL] if self[PADS] and not is_store else 0
@@ -96,10 +96,12 @@ class Descriptor:
             steps = np.arange(self[REPEATS] + 1, dtype=np.int64) << shift
             shared = np.add.outer(steps * self[LDS_STEP], shared).ravel()
             flat, inside = np.add.outer(steps * self[GLOBAL_STEP], flat).ravel(), np.tile(inside, steps.size)
-        return Tile(piece, shared + SHARED_APERTURE + self[LDS_ADDRESS], flat + self[GLOBAL_ADDRESS], inside)
+        return TiledCopy(
+            piece, shared + SHARED_APERTURE + self[LDS_ADDRESS], flat + self[GLOBAL_ADDRESS], inside
+        )
 
 
-def _move(call: Call, tile: Tile, is_store: bool) -> None:
+def _move(call: Call, tile: TiledCopy, is_store: bool) -> None:
     lane, size = call.first_lane, tile.piece
     who = Accessor(queue_actor(call, Queue.TENSOR_COPY), lane)
     flat, shared = tile.flat[tile.inside], tile.shared[tile.inside] if is_store else tile.shared

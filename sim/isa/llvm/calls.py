@@ -29,7 +29,7 @@ LINKAGE_BYTES = 8  # a frame starts with the caller's frame and the number of th
 
 
 @dataclass
-class Routine:
+class RecursiveBody:
     """The one copy of a recursive function."""
 
     entry: Block
@@ -85,18 +85,20 @@ class Calls:
                 return Frame(self.context, callee, self.call).run(args)
             if isinstance(caller, StackedFrame) and self.graph.leads_to(callee, caller.function):
                 return self._enter(caller.cycle, callee, args)
-            cycle: dict[Function, Routine] = {}
+            cycle: dict[Function, RecursiveBody] = {}
             results = self._enter(cycle, callee, args)
             self._link_returns(cycle)
             return results
         finally:
             self._depth -= 1
 
-    def _enter(self, cycle: dict[Function, Routine], callee: Function, args: Sequence[Values]) -> Values:
+    def _enter(
+        self, cycle: dict[Function, RecursiveBody], callee: Function, args: Sequence[Values]
+    ) -> Values:
         b, context, is_new = self.b, self.context, callee not in cycle
         if is_new:
             parameters = [new_variables(context, parameter.type) for parameter in callee.parameters]
-            cycle[callee] = Routine(
+            cycle[callee] = RecursiveBody(
                 b.new_block(), parameters, new_variables(context, callee.result), Variable(32)
             )
         routine, number = cycle[callee], len(cycle[callee].continuations)
@@ -110,7 +112,7 @@ class Calls:
         b.block = routine.continuations[number]
         return tuple(map(b.read, routine.results))
 
-    def _link_returns(self, cycle: dict[Function, Routine]) -> None:
+    def _link_returns(self, cycle: dict[Function, RecursiveBody]) -> None:
         b, resume = self.b, self.b.block
         for routine in cycle.values():
             assert routine.end is not None
@@ -125,7 +127,7 @@ class Calls:
 class StackedFrame(Frame):
     """The body of a recursive function."""
 
-    def __init__(self, calls: Calls, function: Function, cycle: dict[Function, Routine]) -> None:
+    def __init__(self, calls: Calls, function: Function, cycle: dict[Function, RecursiveBody]) -> None:
         super().__init__(calls.context, function, calls.call)
         self.cycle, self.slot_of = cycle, {}
         self.stack: Stack = self.b.shared_state[Stack]
@@ -133,7 +135,7 @@ class StackedFrame(Frame):
         self.long_lived = long_lived_values(function, lambda made: bool(calls.graph.callees(made)))
         self.offsets: dict[str, int] = {}
 
-    def emit(self, routine: Routine) -> None:
+    def emit(self, routine: RecursiveBody) -> None:
         b, stack, place = self.b, self.stack, (self.b.location, self.b.name)
         b.block = body = b.new_block()
         results = self.run([tuple(map(b.read, variables)) for variables in routine.parameters])

@@ -10,7 +10,7 @@ from sim.common.errors import Unsupported
 from sim.common.locations import Location
 from sim.isa.availability.nvidia import PTX
 from sim.isa.emitter import Emitter
-from sim.isa.nvidia.names import Destination, Names, Register, Symbol, TargetList
+from sim.isa.nvidia.names import Destination, MemorySymbol, Names, Register, TargetList
 from sim.isa.nvidia.statement import Statement, ptx
 from sim.isa.nvidia.types import TYPES
 from sim.program.blocks import Block, Site
@@ -112,9 +112,9 @@ class Translator:
         else:
             self.declare_static(declared, names)
 
-    def allocate(self, declared: Declaration, owner: str) -> Symbol:
+    def allocate(self, declared: Declaration, owner: str) -> MemorySymbol:
         local = self.b.memory.add_private(f"{declared.name} in {owner}", *layout(declared))
-        return Symbol(self.b.address_of(local), Space.PRIVATE)
+        return MemorySymbol(self.b.address_of(local), Space.PRIVATE)
 
     def declare_static(self, declared: Declaration, names: Names) -> None:
         raise Unsupported(f"a .{declared.space} variable in inline asm")

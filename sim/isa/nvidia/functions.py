@@ -14,7 +14,7 @@ from sim.common.locations import Location, SourceLine
 from sim.isa.emitter import Emitter
 from sim.isa.llvm.stack import Stack
 from sim.isa.nvidia.bodies import Translator, layout
-from sim.isa.nvidia.names import Destination, Meaning, Names, Register, Routine, Symbol
+from sim.isa.nvidia.names import Destination, Meaning, MemorySymbol, Names, Register, Routine
 from sim.isa.nvidia.recursion import Subroutine
 from sim.isa.nvidia.runtime import runtime
 from sim.isa.nvidia.statement import Statement
@@ -75,7 +75,7 @@ class FileTranslator(Translator):
         if declared in self.statics.symbols:
             names.meanings[declared.name] = self.statics.symbols[declared]
 
-    def allocate(self, declared: Declaration, owner: str) -> Symbol:
+    def allocate(self, declared: Declaration, owner: str) -> MemorySymbol:
         if not self.subroutines:
             return super().allocate(declared, owner)
         return next(reversed(self.subroutines.values())).allocate(*layout(declared)[:2])
@@ -160,7 +160,7 @@ class FileTranslator(Translator):
             variables.append(variable := Variable(value.bits))
             b.write(variable, value)
             meanings[declared.name] = (
-                Symbol(b.const(32, 0), Space.PRIVATE, variable)
+                MemorySymbol(b.const(32, 0), Space.PRIVATE, variable)
                 if declared.shape
                 else Register(variable, is_parameter=declared.space == "param")
             )
@@ -193,7 +193,7 @@ def _fits(s: Statement, function: Function, results: Operands, arguments: Operan
         meaning = s.meaning(operand)
         if isinstance(meaning, Register):
             return not declared.shape and meaning.variable.bits == 8 * layout(declared)[0]
-        return isinstance(meaning, Symbol) == bool(declared.shape)
+        return isinstance(meaning, MemorySymbol) == bool(declared.shape)
 
     return (len(results), len(arguments)) == (len(function.results), len(function.parameters)) and all(
         map(matches, (*function.results, *function.parameters), (*results, *arguments))

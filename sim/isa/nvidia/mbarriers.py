@@ -20,7 +20,7 @@ from sim.barriers.mbarrier import (
     ranks_in,
     release_inits,
 )
-from sim.barriers.mbarrier_waits import Wait
+from sim.barriers.mbarrier_waits import Waiter
 from sim.barriers.moments import now
 from sim.common.findings import Kind
 from sim.handlers.call import Call
@@ -123,7 +123,7 @@ def _wait(s: Statement, action: str) -> None:
             return
         call.output(0, 1)  # for the lanes that name no barrier
         for barrier, lanes, (operand,) in local_barriers(call):
-            Wait(call, lanes, barrier, semantics, by_parity, operand).run(may_block=action == "try_wait")
+            Waiter(call, lanes, barrier, semantics, by_parity, operand).run(may_block=action == "try_wait")
 
     inputs = [_barrier_operand(s, 1), s.source(2, 32 if by_parity else 64)]
     effect = s.b.handler(wait, inputs, outputs=[8])

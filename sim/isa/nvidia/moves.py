@@ -8,7 +8,7 @@ from sim.common.errors import Unsupported
 from sim.isa.emitter import Address, Atomicity
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.llvm.memory import load_value
-from sim.isa.nvidia.names import Register, Symbol
+from sim.isa.nvidia.names import MemorySymbol, Register
 from sim.isa.nvidia.nvvm import nvvm
 from sim.isa.nvidia.statement import Statement, ptx
 from sim.isa.nvidia.types import Type
@@ -52,7 +52,7 @@ def _address(s: Statement, index: int, size: int) -> Address:
     if not s.take(*PARAMETER_SPACES):
         return s.address(index, s.space(), size)
     symbol = s.meaning(s.memory(index).base)
-    if isinstance(symbol, Symbol) and symbol.space == Space.PRIVATE:
+    if isinstance(symbol, MemorySymbol) and symbol.space == Space.PRIVATE:
         return s.address(index, Space.PRIVATE)
     return Address(_kernel_parameter(s, s.address(index, Space.GLOBAL).value), Space.GLOBAL, size)
 

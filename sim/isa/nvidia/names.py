@@ -27,7 +27,7 @@ class Register:
 
 
 @dataclass(frozen=True)
-class Symbol:
+class MemorySymbol:
     """A variable in memory, or a function."""
 
     address: Value  # in its own space
@@ -54,7 +54,7 @@ class TargetList:
 
 
 # A tuple is a vector register.
-Meaning = Register | tuple[Register, ...] | Symbol | Destination | TargetList
+Meaning = Register | tuple[Register, ...] | MemorySymbol | Destination | TargetList
 
 
 @dataclass

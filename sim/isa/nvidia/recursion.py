@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 
 from sim.isa.emitter import Address, Emitter
 from sim.isa.llvm.stack import Stack
-from sim.isa.nvidia.names import Symbol
+from sim.isa.nvidia.names import MemorySymbol
 from sim.program.blocks import Block
 from sim.program.values import Value, Values, Variable, pack
 from sim.state.codes import Space
@@ -28,10 +28,10 @@ class Subroutine:
         self.caller = Variable(32)
         self.continuations: list[Block] = []
 
-    def allocate(self, size: int, align: int) -> Symbol:
+    def allocate(self, size: int, align: int) -> MemorySymbol:
         offset = self.size + -self.size % align
         self.size = offset + size
-        return Symbol(self.stack.address(self.b.const(32, offset)), Space.PRIVATE, self.frame)
+        return MemorySymbol(self.stack.address(self.b.const(32, offset)), Space.PRIVATE, self.frame)
 
     def call(self, arguments: Sequence[Value], body: Callable[[Values], Sequence[Value]]) -> Values:
         """The first call emits the body, during which the others are made."""

@@ -19,7 +19,7 @@ from typing import TypeVar, overload
 from sim.common.errors import Unsupported
 from sim.isa.availability.nvidia import PTX
 from sim.isa.emitter import Address, Emitter
-from sim.isa.nvidia.names import Meaning, Names, Register, Symbol
+from sim.isa.nvidia.names import Meaning, MemorySymbol, Names, Register
 from sim.isa.nvidia.types import TYPES, Type, TypeLike, as_type, literal_bits
 from sim.isa.registry import Registry
 from sim.program.values import Value, Values, pack, regroup
@@ -178,7 +178,7 @@ class Statement:
         meaning = self.meaning(name)
         if isinstance(meaning, Register):
             return self.b.read(meaning.variable) if meaning.known is None else meaning.known
-        if isinstance(meaning, Symbol):
+        if isinstance(meaning, MemorySymbol):
             return meaning.address + self.b.read(meaning.base) if meaning.base else meaning.address
         if found := special_register.exact(name.text) or special_register.by_prefix(name.text):
             PTX.check(self.b, name.text)
@@ -231,7 +231,7 @@ class Statement:
         """`[base + offset]`. It has 64 bits in the flat and global spaces, and otherwise 32."""
         base = self.memory(index).base
         symbol = self.meaning(base)
-        if space == Space.FLAT and isinstance(symbol, Symbol):
+        if space == Space.FLAT and isinstance(symbol, MemorySymbol):
             space = symbol.space
         return Address(self.value(base, 64 if space in (Space.FLAT, Space.GLOBAL) else 32), space, align)
 

@@ -32,7 +32,7 @@ from sim.isa.nvidia.bulk_copies import (
 from sim.isa.nvidia.mbarriers import shared_operand
 from sim.isa.nvidia.nvvm import as_ptx, nvvm
 from sim.isa.nvidia.statement import Statement, ptx
-from sim.isa.nvidia.tensor_maps import CHUNK, LAYOUT, MAP_BYTES, Tensor, decode, swizzle
+from sim.isa.nvidia.tensor_maps import CHUNK, LAYOUT, MAP_BYTES, MappedTensor, decode, swizzle
 from sim.program.values import Values, signed
 from sim.state.codes import Order, Scope, Space
 
@@ -43,7 +43,7 @@ FOUR_ROWS = ("tile::gather4", "tile::scatter4")
 class _Box:
     """The rows of one copy, and the part of each that lies inside the tensor."""
 
-    def __init__(self, tensor: Tensor, coordinates: Sequence[int], four_rows: bool) -> None:
+    def __init__(self, tensor: MappedTensor, coordinates: Sequence[int], four_rows: bool) -> None:
         column, *corner = (signed(coordinate, 32) for coordinate in coordinates)
         width = tensor.element.itemsize
         first, last = max(column, 0), min(column + tensor.box[0], tensor.shape[0])
@@ -102,7 +102,7 @@ def _box(call: Call, lane: int, address: int, coordinates: Sequence[int], four_r
         message = "a tensor map that the kernel wrote is used with no fence.proxy.tensormap acquire"
         call.report(Kind.DATA_RACE, message, lane=lane, note=True, rule="tensormap")
     rank = 2 if four_rows else len(coordinates)
-    if isinstance(tensor, Tensor) and len(tensor.shape) == rank:
+    if isinstance(tensor, MappedTensor) and len(tensor.shape) == rank:
         return _Box(tensor, coordinates, four_rows)
     flaw = tensor if isinstance(tensor, str) else f"it has {len(tensor.shape)} dimensions, not {rank}"
     call.report(Kind.INVALID_ACCESS, f"the tensor map is not valid: {flaw}", lane=lane, rule="tensormap")

@@ -50,7 +50,7 @@ def swizzle(address: Addresses, width: int) -> Addresses:
 
 
 @dataclass(frozen=True, eq=False)
-class Tensor:
+class MappedTensor:
     address: int
     element: np.dtype[Any]
     shape: tuple[int, ...]
@@ -75,7 +75,7 @@ class Tensor:
 
 
 @functools.lru_cache(maxsize=256)
-def decode(raw: bytes) -> Tensor | str:
+def decode(raw: bytes) -> MappedTensor | str:
     """The tensor that a map describes, or why it describes none."""
     fields = np.frombuffer(raw, LAYOUT)[0]
     rank, code, mode = int(fields["rank"]) + 1, int(fields["elemtype"]), int(fields["swizzle_mode"])
@@ -85,7 +85,7 @@ def decode(raw: bytes) -> Tensor | str:
         raise Unsupported("a tensor map with an interleaved layout or elements under a byte is not modelled")
     if mode >= len(SWIZZLE_WIDTHS) or fields["swizzle_atomicity"]:
         raise Unsupported("a swizzle of 96 bytes, or in atoms of more than 16 bytes, is not modelled")
-    tensor = Tensor(
+    tensor = MappedTensor(
         address=int(fields["global_address"]),
         element=numpy_type(ELEMENT_TYPES[code]),
         shape=tuple(fields["global_dim"][:rank].tolist()),

@@ -10,7 +10,7 @@ from sim.common.errors import InputError, Unsupported
 from sim.isa.emitter import Emitter
 from sim.isa.llvm.symbols import DYNAMIC_ALIGNMENT, FIRST_FUNCTION
 from sim.isa.nvidia.bodies import layout
-from sim.isa.nvidia.names import Meaning, Symbol
+from sim.isa.nvidia.names import Meaning, MemorySymbol
 from sim.isa.nvidia.types import TYPES, literal_bits
 from sim.memory.allocations import LARGEST_OBJECT, Allocation
 from sim.readers.ptx.model import Declaration, Module, Pointer, Real
@@ -20,9 +20,9 @@ from sim.state.codes import Space
 class Statics:
     def __init__(self, b: Emitter, module: Module, variables: Sequence[Declaration]) -> None:
         self.b, self.module = b, module
-        self.symbols: dict[Declaration, Symbol] = {}
+        self.symbols: dict[Declaration, MemorySymbol] = {}
         self.functions = {
-            name: Symbol(b.const(64, FIRST_FUNCTION + 16 * index), Space.GLOBAL)
+            name: MemorySymbol(b.const(64, FIRST_FUNCTION + 16 * index), Space.GLOBAL)
             for index, name in enumerate(module.functions)
         }
         self.dynamic = [v for v in variables if v.space == "shared" and v.elements == 0]
@@ -30,10 +30,10 @@ class Statics:
         for variable in (v for v in variables if v not in self.dynamic and v.type in TYPES):
             if variable.space == "shared":
                 local = b.memory.add_shared(variable.name, *layout(variable))
-                self.symbols[variable] = Symbol(b.address_of(local), Space.SHARED)
+                self.symbols[variable] = MemorySymbol(b.address_of(local), Space.SHARED)
             else:
                 placed[variable] = self._add_global(variable)
-                self.symbols[variable] = Symbol(b.const(64, placed[variable].address), Space.GLOBAL)
+                self.symbols[variable] = MemorySymbol(b.const(64, placed[variable].address), Space.GLOBAL)
         self._by_name = self.functions | {variable.name: self.symbols[variable] for variable in placed}
         for variable, made in placed.items():
             if made.extent.is_blank and variable.initialiser:
@@ -79,7 +79,7 @@ class Statics:
             align = max([DYNAMIC_ALIGNMENT["nvidia"], *(array.align for array in arrays)])
             name, element = (arrays[0].name, layout(arrays[0])[2]) if arrays else ("dynamic shared memory", 1)
             address = b.address_of(b.memory.add_shared(name, b.shape.shared_bytes, align, element))
-            self.symbols |= dict.fromkeys(arrays, Symbol(address, Space.SHARED))
+            self.symbols |= dict.fromkeys(arrays, MemorySymbol(address, Space.SHARED))
 
     def of_module(self) -> dict[str, Meaning]:
         variables = self.module.variables.items()

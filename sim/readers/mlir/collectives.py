@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 
 from sim.common.errors import Unsupported
-from sim.readers.mlir.generic import Operation
+from sim.readers.mlir.generic import MlirOperation
 from sim.readers.mlir.types import scalar_bits, shape_and_scalar
 from sim.readers.mlir.writer import Writer
 
@@ -136,7 +136,7 @@ def _combined(w: Writer, x: str, y: str) -> str:
     for argument, value in zip(made.arguments, (x, y), strict=True):
         w.bind(argument.value, (value,), [kind])
     for item in made.body[1:]:
-        if isinstance(item, Operation) and item.name == "gpu.yield":
+        if isinstance(item, MlirOperation) and item.name == "gpu.yield":
             w.do(f"scf.yield {item.operands[0]} : {kind}")
         else:
             w.lines.append(str(item))

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from sim.common.errors import SimrunError
 from sim.readers.mlir import collectives, commits
-from sim.readers.mlir.generic import Operation
+from sim.readers.mlir.generic import MlirOperation
 from sim.readers.mlir.types import memref_of
-from sim.readers.mlir.writer import Machine, Writer
+from sim.readers.mlir.writer import Hardware, Writer
 
 
 def _copy(w: Writer) -> None:
@@ -63,7 +63,7 @@ EXPANSIONS: dict[str, Callable[[Writer], None]] = {
 }
 
 
-def _with_plain_descriptors(function: Operation) -> Operation:
+def _with_plain_descriptors(function: MlirOperation) -> MlirOperation:
     """Upstream's passes convert a TMA descriptor only where `gpu.launch` captures it, not as a parameter."""
     for argument in function.arguments:
         name, kind = argument.value, argument.type
@@ -77,11 +77,11 @@ def _with_plain_descriptors(function: Operation) -> Operation:
     return function
 
 
-def expanded(module: Operation, machine: Machine, path: Path) -> Operation:
+def expanded(module: MlirOperation, machine: Hardware, path: Path) -> MlirOperation:
     numbers = itertools.count()
     added: list[str] = []
 
-    def expand(made: Operation | str) -> Operation | str:
+    def expand(made: MlirOperation | str) -> MlirOperation | str:
         if isinstance(made, str):
             return made
         made = replace(made, body=list(map(expand, made.body)))

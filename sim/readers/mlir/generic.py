@@ -19,7 +19,7 @@ PIECE = re.compile(rf"{STRING}|->|>=|[][(){{}}<>, ]")
 NESTING = dict.fromkeys("([{<", 1) | dict.fromkeys(")]}>", -1)
 UNIT = "unit"  # the value of an attribute that is only named
 
-Position = tuple[int, int]  # a line, and a column in bytes
+LineAndColumn = tuple[int, int]  # a line, and a column in bytes
 
 
 def split(text: str, separator: str) -> list[str]:
@@ -44,26 +44,26 @@ def entries_of(text: str) -> dict[str, str]:
     return {unquote(key): " ".join(rest[1:]) or UNIT for key, *rest in entries}
 
 
-def position_in(text: str) -> Position:
+def position_in(text: str) -> LineAndColumn:
     """The place in the user's file that a printed location names."""
     line, column = (POSITION.findall(text) or [(0, 0)])[-1]
     return int(line), int(column)
 
 
 @dataclass(frozen=True)
-class Argument:
+class BlockArgument:
     value: str
     type: str
     location: str
 
 
 @dataclass(eq=False)
-class Operation:
+class MlirOperation:
     name: str
     result: str  # `%0`, or `%0:2` for two
     operands: list[str]
     head: str
-    body: list[Operation | str] = field(default_factory=list)  # with the labels of its blocks
+    body: list[MlirOperation | str] = field(default_factory=list)  # with the labels of its blocks
     tail: str = ""  # what follows its regions
 
     @cached_property
@@ -94,7 +94,7 @@ class Operation:
         return self._words[-1]
 
     @property
-    def position(self) -> Position:
+    def position(self) -> LineAndColumn:
         return position_in(self.tail or self.head)
 
     @property
@@ -102,19 +102,19 @@ class Operation:
         return unquote(self.attributes.get("sym_name", ""))
 
     @property
-    def children(self) -> list[Operation]:
-        return [item for item in self.body if isinstance(item, Operation)]
+    def children(self) -> list[MlirOperation]:
+        return [item for item in self.body if isinstance(item, MlirOperation)]
 
     @property
-    def arguments(self) -> list[Argument]:
+    def arguments(self) -> list[BlockArgument]:
         """Those of its first block."""
         label = self.body[0] if self.body else None
         if not isinstance(label, str) or "(" not in label:
             return []
         declared = (split(item, " ") for item in items_of(split(label, " ")[0].removesuffix(":")))
-        return [Argument(value[:-1], " ".join(kind), location) for value, *kind, location in declared]
+        return [BlockArgument(value[:-1], " ".join(kind), location) for value, *kind, location in declared]
 
-    def walk(self) -> Iterator[Operation]:
+    def walk(self) -> Iterator[MlirOperation]:
         yield self
         for child in self.children:
             yield from child.walk()
@@ -135,15 +135,15 @@ class Operation:
         return "\n".join([self.head, *map(str, self.body), self.tail]).rstrip()
 
 
-def read_generic(text: str) -> tuple[Operation, str]:
+def read_generic(text: str) -> tuple[MlirOperation, str]:
     """The outermost module, and the file's resources, which follow it."""
-    file = Operation("", "", [], "")
+    file = MlirOperation("", "", [], "")
     open_operations, lines = [file], iter(text.split("\n"))
     for line in lines:
         inner = open_operations[-1]
         if match := START.match(line):
             operands = re.findall(r"%[^,\s]+", match[3])
-            inner.body.append(made := Operation(match[2][1:-1], match[1] or "", operands, line))
+            inner.body.append(made := MlirOperation(match[2][1:-1], match[1] or "", operands, line))
             if line.endswith("({"):
                 open_operations.append(made)
         elif line.lstrip().startswith("})"):

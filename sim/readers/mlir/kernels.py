@@ -12,8 +12,8 @@ from sim.readers.llvm.metadata import unquote
 from sim.readers.mlir.commits import STAND_IN, with_stand_ins
 from sim.readers.mlir.generic import (
     STRING,
-    Operation,
-    Position,
+    LineAndColumn,
+    MlirOperation,
     entries_of,
     items_of,
     position_in,
@@ -21,7 +21,7 @@ from sim.readers.mlir.generic import (
     split,
 )
 from sim.readers.mlir.tools import BYTECODE, optimised
-from sim.readers.mlir.written import Statement, Written
+from sim.readers.mlir.written import OperationText, Written
 
 OUTLINING = "gpu-launch-sink-index-computations,gpu-kernel-outlining"
 FUNCTIONS = ("gpu.func", "func.func", "llvm.func")
@@ -41,18 +41,18 @@ OPENING = re.compile(
 
 
 @dataclass(frozen=True)
-class Parameter:
+class MlirParameter:
     name: str
     type: str
     value: int | float | None = None  # if the file launches the kernel with a constant
 
 
 @dataclass(frozen=True)
-class Kernel:
+class MlirKernel:
     name: str
-    function: Operation
-    module: Operation
-    parameters: tuple[Parameter, ...]
+    function: MlirOperation
+    module: MlirOperation
+    parameters: tuple[MlirParameter, ...]
     attributions: tuple[str, ...]  # the names of those in workgroup memory
     launch: dict[str, tuple[int, ...]]  # what is constant of `grid`, `block`, `cluster` and `shared_bytes`
 
@@ -88,8 +88,8 @@ class File:
     path: Path
     lines: list[str]
     written: Written
-    statements: dict[Position, Statement]
-    kernels: dict[str, Kernel]  # as `module::name` where the name alone is not enough
+    statements: dict[LineAndColumn, OperationText]
+    kernels: dict[str, MlirKernel]  # as `module::name` where the name alone is not enough
     resources: str
 
 
@@ -97,7 +97,7 @@ def looks_like_mlir(content: bytes) -> bool:
     return content.startswith(BYTECODE) or bool(OPENING.search(content))
 
 
-def is_kernel(made: Operation) -> bool:
+def is_kernel(made: MlirOperation) -> bool:
     return made.name in FUNCTIONS and (
         not KERNEL_MARKS.isdisjoint(made.attributes) or made.case("CConv") in KERNEL_CONVENTIONS
     )
@@ -124,7 +124,7 @@ def _read(text: str, path: Path) -> File:
     defined = [(f, module) for module in modules for f in module.children if f.name in FUNCTIONS and f.body]
     # Without a mark to go by, any function may be the kernel.
     kernels = [reader.kernel(*pair) for pair in [pair for pair in defined if is_kernel(pair[0])] or defined]
-    uses, named = Counter(kernel.name for kernel in kernels), dict[str, Kernel]()
+    uses, named = Counter(kernel.name for kernel in kernels), dict[str, MlirKernel]()
     for kernel in kernels:
         name = kernel.name if uses[kernel.name] == 1 else f"{kernel.module.symbol}::{kernel.name}"
         if named.setdefault(name, kernel) is not kernel:
@@ -136,14 +136,14 @@ def _read(text: str, path: Path) -> File:
 class _Reader:
     """The generic form numbers its values, so their names are read from the file, at their locations."""
 
-    def __init__(self, top: Operation, written: Written) -> None:
+    def __init__(self, top: MlirOperation, written: Written) -> None:
         self.written, operations = written, list(top.walk())
         self.statements = written.statements(made.position for made in operations)
         self.launches = [made for made in operations if made.name == "gpu.launch_func"]
         self.definitions = {made.result: made for made in operations}
         self.arguments = {argument.value: argument for made in operations for argument in made.arguments}
 
-    def kernel(self, function: Operation, module: Operation) -> Kernel:
+    def kernel(self, function: MlirOperation, module: MlirOperation) -> MlirKernel:
         signature = function.attributes["function_type"]
         count = len(items_of(split(signature, " ")[0])) if signature.startswith("(") else None
         parameters = [self._parameter(argument.value) for argument in function.arguments]
@@ -164,7 +164,7 @@ class _Reader:
             if values and None not in values
         }
         names = tuple(attribution.name for attribution in attributions)
-        return Kernel(function.symbol, function, module, tuple(parameters), names, launch)
+        return MlirKernel(function.symbol, function, module, tuple(parameters), names, launch)
 
     def _launch_operands(self, symbols: list[str]) -> dict[str, list[str]]:
         operands: dict[str, list[str]] = {}
@@ -174,21 +174,21 @@ class _Reader:
                 operands.setdefault(key, []).extend(next(rest) for _ in range(count))
         return operands
 
-    def _parameter(self, value: str) -> Parameter:
+    def _parameter(self, value: str) -> MlirParameter:
         if argument := self.arguments.get(value):
             name = self.written[self.written.index.get(position_in(argument.location), -1)]
-            return Parameter(name[1:] if name.startswith("%") else "", argument.type)
+            return MlirParameter(name[1:] if name.startswith("%") else "", argument.type)
         if not (made := self.definitions.get(value)):
-            return Parameter("", "")
+            return MlirParameter("", "")
         names = self.statements[made.position].results if made.position in self.statements else ()
-        return Parameter(names[0][1:] if names else "", "", _constant(made))
+        return MlirParameter(names[0][1:] if names else "", "", _constant(made))
 
 
-def _launched(launch: Operation) -> list[str]:
+def _launched(launch: MlirOperation) -> list[str]:
     return list(map(unquote, re.findall(rf"@({STRING}|[^:]+)", launch.attributes["kernel"])))
 
 
-def _constant(made: Operation) -> int | float | None:
+def _constant(made: MlirOperation) -> int | float | None:
     number = made.attributes.get("value", "").partition(" : ")[0] if made.name.endswith(".constant") else ""
     if re.fullmatch(r"-?\d+\.\d+([eE][-+]?\d+)?", number):
         return float(number)

@@ -12,10 +12,10 @@ from sim.readers.llvm.metadata import Metadata
 from sim.readers.llvm.model import Module
 from sim.readers.llvm.parser import parse
 from sim.readers.mlir.expansions import expanded
-from sim.readers.mlir.generic import Operation, read_generic
-from sim.readers.mlir.kernels import File, Kernel, is_kernel
+from sim.readers.mlir.generic import MlirOperation, read_generic
+from sim.readers.mlir.kernels import File, MlirKernel, is_kernel
 from sim.readers.mlir.tools import OPT, optimised, translated
-from sim.readers.mlir.writer import Machine
+from sim.readers.mlir.writer import Hardware
 
 # In order: the passes, after a pattern of the text that needs them.
 EARLY_PASSES = (
@@ -55,7 +55,7 @@ module attributes {transform.with_named_sequence} {
 LOWERED_DIALECTS = ("llvm.", "nvvm.", "rocdl.", "builtin.")
 
 
-def lowered(file: File, kernel: Kernel, machine: Machine) -> Module:
+def lowered(file: File, kernel: MlirKernel, machine: Hardware) -> Module:
     module = _converted(file, kernel, machine)
     for made in list(module.walk())[1:]:
         if not made.name.startswith(LOWERED_DIALECTS):
@@ -70,13 +70,13 @@ def lowered(file: File, kernel: Kernel, machine: Machine) -> Module:
     return result
 
 
-def _converted(file: File, kernel: Kernel, machine: Machine) -> Operation:
+def _converted(file: File, kernel: MlirKernel, machine: Hardware) -> MlirOperation:
     """The host's code and the other kernels are left out, so they need not lower."""
     own = [made for made in kernel.module.children if made is kernel.function or not is_kernel(made)]
-    for made in itertools.chain.from_iterable(map(Operation.walk, own)):
+    for made in itertools.chain.from_iterable(map(MlirOperation.walk, own)):
         _check_properties(made, file)
     head, tail = '"gpu.module"() <{sym_name = "kernels"}> ({', "}) : () -> ()"
-    text = str(expanded(Operation("gpu.module", "", [], head, list(own), tail), machine, file.path))
+    text = str(expanded(MlirOperation("gpu.module", "", [], head, list(own), tail), machine, file.path))
     early = ",".join(
         passes
         for needed, passes in EARLY_PASSES
@@ -84,7 +84,7 @@ def _converted(file: File, kernel: Kernel, machine: Machine) -> Operation:
     )
     text += f"{VECTOR_PATTERNS if 'transform-interpreter' in early else ''}\n{file.resources}"
 
-    def convert(*passes: str) -> Operation:
+    def convert(*passes: str) -> MlirOperation:
         pipeline = ",".join([*passes, VENDOR_PASSES[machine.vendor], LATE_PASSES])
         result = optimised(text, pipeline.replace("CHIP", machine.chip), file.path)
         return next(made for made in read_generic(result)[0].walk() if made.name == "gpu.module")
@@ -97,7 +97,7 @@ def _converted(file: File, kernel: Kernel, machine: Machine) -> Operation:
         return convert(early, "convert-scf-to-cf")
 
 
-def _check_properties(made: Operation, file: File) -> None:
+def _check_properties(made: MlirOperation, file: File) -> None:
     """The tools drop in silence a property that they do not know, such as one of a later release."""
     for name in file.written.properties(made.position, made.name):
         if name.replace("operand_segment_sizes", "operandSegmentSizes") not in made.attributes:
@@ -105,7 +105,7 @@ def _check_properties(made: Operation, file: File) -> None:
             raise Unsupported(cause, file.path, made.position[0])
 
 
-def _with_attributions_named(text: str, kernel: Kernel) -> str:
+def _with_attributions_named(text: str, kernel: MlirKernel) -> str:
     for index, name in enumerate(kernel.attributions):
         if name[:1].isalpha() and f"@{name}" not in text:
             text = re.sub(rf"@__wg_{re.escape(kernel.name)}_{index}\b", f"@{name}", text)
@@ -127,7 +127,7 @@ class _FileMetadata(Metadata):
         return (statement and statement.origin) or (replace(frame, file=self._file.path.name, directory=""),)
 
 
-def _adopt(module: Module, file: File, kernel: Kernel) -> None:
+def _adopt(module: Module, file: File, kernel: MlirKernel) -> None:
     for variable in module.variables.values():
         variable.line = kernel.line
     for function in module.functions.values():

@@ -11,20 +11,20 @@ SHAPED = re.compile(r"((?:[\d?*]+x)*)(.*)")
 STRIDED = re.compile(r"strided<\[(.*)\](?:, offset: (.*))?>")
 WORKGROUP_SPACE = re.compile(r"3( : \w+)?|#gpu.address_space<workgroup>|#nvvm.memory_space<shared>")
 
-Extent = int | None  # None is `?`
+Dimension = int | None  # None is `?`
 
 
 @dataclass(frozen=True)
 class MemRef:
-    sizes: tuple[Extent, ...]
+    sizes: tuple[Dimension, ...]
     scalar: str
     element_shape: tuple[int, ...]  # of a vector or a complex number
-    strides: tuple[Extent, ...] | None  # None is row-major
-    offset: Extent
+    strides: tuple[Dimension, ...] | None  # None is row-major
+    offset: Dimension
     is_shared: bool
 
 
-def _extents(text: str) -> tuple[Extent, ...]:
+def _extents(text: str) -> tuple[Dimension, ...]:
     return tuple(None if word == "?" else int(word) for word in re.findall(r"\?|-?\d+", text))
 
 
@@ -48,8 +48,8 @@ def memref_of(kind: str) -> MemRef | None:
     shaped, *rest = items_of(kind)
     dimensions, element = SHAPED.findall(shaped)[0]
     sizes, (element_shape, scalar) = _extents(dimensions), shape_and_scalar(element)
-    strides: tuple[Extent, ...] | None = None
-    offset: Extent = 0
+    strides: tuple[Dimension, ...] | None = None
+    offset: Dimension = 0
     if rest and (match := STRIDED.fullmatch(rest[0])):
         strides, (offset,) = _extents(match[1]), _extents(match[2] or "0")
     elif rest and rest[0].startswith("affine_map"):

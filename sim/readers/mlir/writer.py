@@ -6,11 +6,11 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sim.readers.mlir.generic import Operation
+from sim.readers.mlir.generic import MlirOperation
 
 
 @dataclass(frozen=True)
-class Machine:
+class Hardware:
     vendor: str
     chip: str
     generation: int
@@ -18,7 +18,7 @@ class Machine:
 
 
 class Writer:
-    def __init__(self, made: Operation, machine: Machine, numbers: Iterator[int]) -> None:
+    def __init__(self, made: MlirOperation, machine: Hardware, numbers: Iterator[int]) -> None:
         self.made, self.machine, self._numbers = made, machine, numbers
         self.lines: list[str] = []
         self.globals: list[str] = []

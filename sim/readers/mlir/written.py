@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from sim.common.locations import SourceLine
 from sim.readers.llvm.metadata import unquote
-from sim.readers.mlir.generic import STRING, Position
+from sim.readers.mlir.generic import STRING, LineAndColumn
 
 TOKEN = re.compile(rf"//.*|{STRING}|->|>=|<=|%[-\w$.]+(?:#\d+)?|[#!@^]?[\w$.]+|\S|\n")
 PLAIN_CLOSERS = (")", "]", "}")
@@ -21,7 +21,7 @@ MOST_FRAMES, DEEPEST_LOCATION = 32, 128
 class Token(NamedTuple):
     text: str
     start: int
-    position: Position
+    position: LineAndColumn
 
     @property
     def end(self) -> int:
@@ -29,7 +29,7 @@ class Token(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Statement:
+class OperationText:
     """The text of one operation."""
 
     lines: range
@@ -116,7 +116,7 @@ class Written:
             (start, end, re.sub(rb".", b" ", self.text[start:end].encode()).decode()) for start, end in spans
         )
 
-    def properties(self, position: Position, name: str) -> list[str]:
+    def properties(self, position: LineAndColumn, name: str) -> list[str]:
         """The names in the `<{...}>` of the operation there, if it is generic."""
         at = self.index.get(position, -1)
         if self[at] != f'"{name}"':
@@ -129,7 +129,7 @@ class Written:
         keys = (key for key in self._level(start + 1) if key == start + 1 or self[key - 1] == ",")
         return [unquote(self[key]) for key in keys] if self[start] == "{" else []
 
-    def statements(self, positions: Iterable[Position]) -> dict[Position, Statement]:
+    def statements(self, positions: Iterable[LineAndColumn]) -> dict[LineAndColumn, OperationText]:
         """Takes the positions of all the file's operations, as the tools give them."""
         names = {self.index[position] for position in positions if position in self.index}
         firsts = {name: self._first_result(name) for name in names}
@@ -145,7 +145,7 @@ class Written:
             at = result
         return at
 
-    def _statement(self, first: int, name: int, starts: set[int]) -> Statement:
+    def _statement(self, first: int, name: int, starts: set[int]) -> OperationText:
         def is_own(at: int) -> bool:
             starts_a_line = self.tokens[at].position[0] > self.tokens[at - 1].position[0]
             return at not in starts and not (self[at][0] == "^" and starts_a_line)
@@ -155,7 +155,7 @@ class Written:
         lines = range(self.tokens[first].position[0], self.tokens[end - 1].position[0] + 1)
         neighbours = self.tokens[max(0, first - 1) : first] + self.tokens[end : end + 1]
         before_regions = itertools.takewhile(lambda at: at == name or at not in starts, range(name, end))
-        return Statement(
+        return OperationText(
             lines,
             not any(token.position[0] in lines for token in neighbours),
             self._values(range(first, name)),

@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import StrMethodFormatter
 
-from sim.report.pictures.layout import COLOURS, FAULT, HEADER, INK, SIGNAL, Bar, Layout
+from sim.report.pictures.layout import COLOURS, FAULT, HEADER, INK, SIGNAL, Bar, PictureLayout
 from sim.timing.timeline import State
 
 WIDTH, MARGINS = 11.0, 1.3  # inches
@@ -37,7 +37,7 @@ def _boxes(bars: list[Bar], **style: Any) -> PolyCollection:
 
 
 class _Drawing:
-    def __init__(self, layout: Layout, axes: Axes, start: float, end: float) -> None:
+    def __init__(self, layout: PictureLayout, axes: Axes, start: float, end: float) -> None:
         self.layout, self.axes, self.start, self.end = layout, axes, start, end
         self.character = (end - start) / CHARACTERS_ACROSS
         self.legend: list[Artist] = []
@@ -118,7 +118,7 @@ class _Drawing:
             self._key("data race", **style)
 
 
-def draw(layout: Layout, start: float = 0, end: float | None = None) -> Figure:
+def draw(layout: PictureLayout, start: float = 0, end: float | None = None) -> Figure:
     end = layout.end if end is None else end
     notes = [f"data race: {race.label}" for race in layout.races[:MOST_NOTES]]
     stuck = [bar for bar in layout.bars if bar.is_open]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from sim.common.findings import Coordinates
 from sim.report.lines import printable
-from sim.timing.timeline import Activity, Link, PhaseMark, Row, Span, State, describe
+from sim.timing.timeline import Activity, Connection, PhaseMark, Row, Span, State, describe
 
 COLOURS = {
     State.RUNNING: "#0072B2",
@@ -37,7 +37,7 @@ class Bar(NamedTuple):
     where: str
 
 
-class Phase(NamedTuple):
+class DrawnPhase(NamedTuple):
     arrivals: list[tuple[float, float]]
     release: float | None
     top: float
@@ -52,7 +52,7 @@ class Arrow(NamedTuple):
     label: str
 
 
-class Layout:
+class PictureLayout:
     def __init__(self, activity: Activity, title: str) -> None:
         self.title, self.remarks = printable(title), activity.remarks
         self._y: dict[Row, float] = {}
@@ -93,14 +93,14 @@ class Layout:
                 bars.append(self._bar(span, self._y[row] - 0.42 + pitch * (lane + 0.5), pitch * 0.8))
         return bars
 
-    def _phase(self, mark: PhaseMark) -> Phase:
+    def _phase(self, mark: PhaseMark) -> DrawnPhase:
         rows = [*mark.waiters, *(point.row for point in mark.arrivals)]
         ys, header = [self._y[row] for row in rows], min(self._headers[row.workgroup] for row in rows)
         arrivals = [(point.time, self._y[point.row]) for point in mark.arrivals]
         label = printable(f"{NEEDLESS.sub('', mark.name)} #{mark.number}")
-        return Phase(arrivals, mark.release, min(ys) - 0.5, max(ys) + 0.5, header, label)
+        return DrawnPhase(arrivals, mark.release, min(ys) - 0.5, max(ys) + 0.5, header, label)
 
-    def _arrow(self, link: Link) -> Arrow:
+    def _arrow(self, link: Connection) -> Arrow:
         start, end = ((point.time, self._y[point.row]) for point in (link.start, link.end))
         return Arrow(start, end, printable(link.label))
 

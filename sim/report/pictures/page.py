@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 from importlib.resources import files
 
-from sim.report.pictures.layout import COLOURS, FAULT, HEADER, INK, SIGNAL, Layout
+from sim.report.pictures.layout import COLOURS, FAULT, HEADER, INK, SIGNAL, PictureLayout
 
 
-def page(layout: Layout) -> str:
+def page(layout: PictureLayout) -> str:
     data = {name: value for name, value in vars(layout).items() if not name.startswith("_")}
     data |= {"colours": COLOURS, "ink": INK, "fault": FAULT, "signal": SIGNAL, "header": HEADER}
     template = files(__package__).joinpath("page.html").read_text("utf-8")

@@ -7,18 +7,18 @@ from typing import Any
 
 from sim.timing.timeline import Activity, Point, Row, State, describe
 
-Record = dict[str, Any]
+TraceEvent = dict[str, Any]
 OPEN_ENDED = 1.35  # a wait that never ends is drawn to this multiple of the last time
 
 
-def _records(activity: Activity) -> Iterator[Record]:
+def _records(activity: Activity) -> Iterator[TraceEvent]:
     groups = {at: pid for pid, at in enumerate(dict.fromkeys(row.workgroup for row in activity.rows), 1)}
     threads = {row: tid for tid, row in enumerate(activity.rows, len(groups) + 1)}
 
-    def on(row: Row, time: float) -> Record:
+    def on(row: Row, time: float) -> TraceEvent:
         return {"pid": groups[row.workgroup], "tid": threads[row], "ts": round(time, 2)}
 
-    def instant(name: str, point: Point, **args: Any) -> Record:
+    def instant(name: str, point: Point, **args: Any) -> TraceEvent:
         return {"ph": "X", "name": name, "dur": 0, **on(*point), "args": args}
 
     for at, pid in groups.items():
@@ -49,6 +49,6 @@ def _records(activity: Activity) -> Iterator[Record]:
             yield from (instant(kind, point, what=link.label), flow | {"ph": step, **on(*point)})
 
 
-def trace(activity: Activity, title: str) -> Record:
+def trace(activity: Activity, title: str) -> TraceEvent:
     about = {"title": title, "time_unit": "1 us = 1 cycle", "remarks": activity.remarks}
     return {"traceEvents": list(_records(activity)), "otherData": about}

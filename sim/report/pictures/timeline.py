@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from sim.common.errors import InputError
 from sim.readers.ptx.mangling import function_name
 from sim.report.files import replacing
-from sim.report.pictures.layout import Layout
+from sim.report.pictures.layout import PictureLayout
 from sim.report.pictures.notebook import Table
 from sim.report.pictures.page import page
 from sim.report.pictures.perfetto import trace
@@ -28,7 +28,7 @@ class Timeline:
 
     def __init__(self, activity: Activity, title: str) -> None:
         title = re.sub(r"^_Z\S+", lambda kernel: function_name(kernel[0]), title)
-        self._activity, self._layout = activity, Layout(activity, title)
+        self._activity, self._layout = activity, PictureLayout(activity, title)
 
     def figure(self, start: float = 0, end: float | None = None) -> Figure:
         """A matplotlib figure of these cycles."""

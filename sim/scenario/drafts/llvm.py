@@ -9,7 +9,7 @@ from dataclasses import replace
 from sim.readers.llvm.model import Function, InlineAsm, Instruction, Literal, Local, Module, Parameter, Symbol
 from sim.readers.llvm.types import VOID, Array, Float, Int, Ptr, Record, Type, Vector, scalar_of
 from sim.scenario.drafts import model
-from sim.scenario.drafts.model import Argument, Draft, Use
+from sim.scenario.drafts.model import Draft, DraftArgument, PointerUse
 
 FLOATS = {"half": "f16", "bfloat": "bf16", "float": "f32", "double": "f64"}
 SOURCE_TYPES = {"__half": "f16", "__bf16": "bf16", "__nv_bfloat16": "bf16", "__hip_bfloat16": "bf16"}
@@ -29,7 +29,7 @@ def draft(module: Module, name: str) -> Draft:
     for index, parameter in enumerate(kernel.parameters):
         own_name, dtype = declared.get(index, ("", None))
         own_name = own_name or ("" if parameter.name.isdecimal() else parameter.name.partition(".")[0])
-        use = uses.of(kernel, parameter.name) if isinstance(parameter.type, Ptr) else Use()
+        use = uses.of(kernel, parameter.name) if isinstance(parameter.type, Ptr) else PointerUse()
         use.dtypes = [dtype] if dtype else use.dtypes
         argument = _argument(own_name or f"arg{index}", parameter.pointee or parameter.type, use)
         if _is_high_word(kernel, parameter, uses):
@@ -53,7 +53,7 @@ def _scalars(kind: Type) -> list[Type]:
     return [kind]
 
 
-def _argument(name: str, kind: Type, use: Use) -> Argument:
+def _argument(name: str, kind: Type, use: PointerUse) -> DraftArgument:
     if isinstance(kind, Ptr):
         return model.shared(name) if kind.space == 3 else model.buffer(name, use)
     if isinstance(kind, Int | Float):
@@ -62,8 +62,10 @@ def _argument(name: str, kind: Type, use: Use) -> Argument:
     if scalars in ([Int(64)] * 16, [Int(8)] * model.TENSOR_MAP_BYTES):
         return model.tensor_map(name)
     if not 0 < len(scalars) <= MOST_FIELDS:
-        return Argument({"value": 0}, name, f"{kind}, all zeros; give it 'fields'")
-    return model.struct(name, [_argument("", scalar, Use()) for scalar in scalars], f"{kind}; all guesses")
+        return DraftArgument({"value": 0}, name, f"{kind}, all zeros; give it 'fields'")
+    return model.struct(
+        name, [_argument("", scalar, PointerUse()) for scalar in scalars], f"{kind}; all guesses"
+    )
 
 
 def _declarations(module: Module, kernel: Function) -> dict[int, tuple[str, str | None]]:
@@ -122,8 +124,8 @@ class _Uses:
     def users(self, function: Function, name: str | None) -> list[Instruction]:
         return self._users.get((function, name), [])
 
-    def of(self, kernel: Function, name: str) -> Use:
-        use, pending, seen = Use(), [(kernel, name)], set()
+    def of(self, kernel: Function, name: str) -> PointerUse:
+        use, pending, seen = PointerUse(), [(kernel, name)], set()
         while pending:
             if (pointer := pending.pop()) not in seen:
                 seen.add(pointer)
@@ -132,7 +134,7 @@ class _Uses:
         return use
 
     def _visit(
-        self, use: Use, function: Function, name: str, made: Instruction
+        self, use: PointerUse, function: Function, name: str, made: Instruction
     ) -> list[tuple[Function, str]]:
         """Notes what the instruction does with the pointer, and returns the pointers that come of it."""
         places = [at for at, one in enumerate(made.operands) if isinstance(one, Local) and one.name == name]

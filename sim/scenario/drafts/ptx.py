@@ -11,7 +11,7 @@ from sim.isa.nvidia.bodies import layout
 from sim.readers.ptx.model import Body, Declaration, Instruction, Memory, Module, Name
 from sim.readers.ptx.uses import names_in
 from sim.scenario.drafts import model
-from sim.scenario.drafts.model import Argument, Draft, Use
+from sim.scenario.drafts.model import Draft, DraftArgument, PointerUse
 
 TYPE = re.compile(r"\.(bf|[fsub])(8|16|32|64)(?:x2)?\b")
 ARITHMETIC = ("mov", "cvta", "add", "sub", "selp")  # that keeps an address an address
@@ -48,12 +48,12 @@ class _Uses:
             for name in dict.fromkeys(name for operand in made.operands for name in names_in(operand)):
                 self.mentions[name].append(made)
 
-    def argument(self, declared: Declaration, index: int) -> Argument:
+    def argument(self, declared: Declaration, index: int) -> DraftArgument:
         name = f"arg{index}" if re.search(r"param_?\d+$", declared.name) else declared.name
         size, align, _ = layout(declared)
         loads = self._loads(declared.name)
         if declared.points_to:
-            use = self._pointer([register for register, _ in loads.get(0, ())]) or Use()
+            use = self._pointer([register for register, _ in loads.get(0, ())]) or PointerUse()
             return model.shared(name) if declared.points_to == "shared" else model.buffer(name, use)
         if not declared.shape:
             return self._scalar(name, 8 * size, loads.get(0, []), declared.type.startswith("f"))
@@ -67,7 +67,7 @@ class _Uses:
                 dtype = f"{'f' if isinstance(part.keys.get('value'), float) else 'i'}{bits}"
                 fields.append(replace(part, keys={"dtype": dtype, **part.keys, "at": offset}))
         if end < size:
-            fields.append(Argument({"dtype": "i8", "value": 0, "at": size - 1}))
+            fields.append(DraftArgument({"dtype": "i8", "value": 0, "at": size - 1}))
         return model.struct(name, fields, f"a struct of {size} bytes; all guesses")
 
     def _loads(self, parameter: str) -> dict[int, list[tuple[str, int]]]:
@@ -86,7 +86,9 @@ class _Uses:
                     loads[source.base.offset + index * bits // 8].append((register, bits))
         return loads
 
-    def _scalar(self, name: str, bits: int, loads: list[tuple[str, int]], is_float: bool = False) -> Argument:
+    def _scalar(
+        self, name: str, bits: int, loads: list[tuple[str, int]], is_float: bool = False
+    ) -> DraftArgument:
         registers = [register for register, _ in loads]
         if bits == 64 and not is_float and (use := self._pointer(registers)):
             return model.buffer(name, use)
@@ -102,9 +104,9 @@ class _Uses:
                 found += types[:1] if register in names_in(made.operands[0]) else types[-1:]
         return [dtype for dtype in found if "f" in dtype]
 
-    def _pointer(self, registers: list[str]) -> Use | None:
+    def _pointer(self, registers: list[str]) -> PointerUse | None:
         """None if nothing takes them for an address."""
-        use, pending, seen, is_address = Use(), list(registers), set(), False
+        use, pending, seen, is_address = PointerUse(), list(registers), set(), False
         while pending:
             if (register := pending.pop()) in seen:
                 continue

@@ -20,7 +20,7 @@ from sim.isa.emitter import Emitter
 from sim.program.launch import Shape
 from sim.program.targets import Target, find_target
 from sim.scenario.drafts import llvm, mlir, ptx
-from sim.scenario.drafts.model import Argument, Draft
+from sim.scenario.drafts.model import Draft, DraftArgument
 from sim.state.codes import Space
 
 GUESSED_TARGETS = {"amd": "gfx942", "nvidia": "sm_90a"}
@@ -110,7 +110,7 @@ def _room_for_dynamic_shared(frontend: Frontend, name: str, chip: Target) -> int
     return max(0, chip.shared_per_group - b.memory.shared_bytes) // DYNAMIC_ALIGNMENT * DYNAMIC_ALIGNMENT
 
 
-def _argument_lines(arguments: list[Argument]) -> Iterator[str]:
+def _argument_lines(arguments: list[DraftArgument]) -> Iterator[str]:
     taken: set[str] = set()
     for index, argument in enumerate(arguments):
         name = f"{argument.name}_{index}" if argument.name in taken else argument.name

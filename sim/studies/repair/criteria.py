@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from sim.common.findings import Finding, Kind
 from sim.studies.repair.attendance import Attendance
 from sim.studies.repair.patches import Change, Patch
-from sim.studies.repair.trials import Bench, Fault, Trial
+from sim.studies.repair.trials import Bench, FindingKey, Trial
 
 DIVERGENT = "a barrier would remove them only in a branch that some threads skip"
 ONLY_A_NOTE = "one patch only turned a race into a note"
@@ -36,7 +36,7 @@ class Criteria:
     def add_update(self, load: int, store: int) -> None:
         self._updates[store] = load
 
-    def _lost_update(self, fault: Fault) -> str | None:
+    def _lost_update(self, fault: FindingKey) -> str | None:
         """Threads that all load before any stores write the same value. That is a note, but all but one are lost."""
         if not fault[1] <= self._updates.keys():
             return None
@@ -46,7 +46,7 @@ class Criteria:
             "and a barrier in between would lose updates: use an atomic"
         )
 
-    def _is_old(self, fault: Fault, schedule: int) -> bool:
+    def _is_old(self, fault: FindingKey, schedule: int) -> bool:
         """Whether the unpatched kernel has this note too, and it is none of the races to be mended."""
         return (
             fault not in self._found
@@ -59,7 +59,7 @@ class Criteria:
         notes = [note for note in trial.result.notes if not self._is_old(trial.fault(note), trial.schedule)]
         return [each for each in trial.result.findings + notes if each.kind == Kind.DATA_RACE]
 
-    def lacks(self, trial: Trial) -> dict[Fault, str | None]:
+    def lacks(self, trial: Trial) -> dict[FindingKey, str | None]:
         return trial.faults(self.races(trial))
 
     def does_no_harm(self, trial: Trial) -> bool:

@@ -13,11 +13,11 @@ from sim.frontends.llvm import LlvmFrontend
 from sim.frontends.mlir import MlirFrontend
 from sim.readers.llvm.model import Function
 from sim.readers.mlir.commits import COMMIT, STAND_IN
-from sim.readers.mlir.generic import Operation
+from sim.readers.mlir.generic import MlirOperation
 from sim.readers.mlir.kernels import File
-from sim.readers.mlir.written import Statement
+from sim.readers.mlir.written import OperationText
 from sim.studies.repair.patches import Change, Patch, applied
-from sim.studies.repair.remedies import Call, Fence, Remedy, Step, mbarrier_wait
+from sim.studies.repair.remedies import Fence, Insertion, IntrinsicCall, Remedy, mbarrier_wait
 
 # The last address in an instruction that names an mbarrier, and a wait's parity.
 MBARRIER_IN_PTX = re.compile(r"mbarrier[^;]*\[\s*([^],]+?)\s*\](?:\s*,\s*([^\s,;]+))?")
@@ -66,7 +66,7 @@ class Language(ABC):
         return [self.step(step) for step in remedy.steps]
 
     @abstractmethod
-    def step(self, step: Step) -> str: ...
+    def step(self, step: Insertion) -> str: ...
 
     @abstractmethod
     def mbarrier_at(self, line: int) -> Mbarrier | None: ...
@@ -96,7 +96,7 @@ class Language(ABC):
 
 
 class Ptx(Language):
-    def step(self, step: Step) -> str:
+    def step(self, step: Insertion) -> str:
         return str(step)
 
     def mbarrier_at(self, line: int) -> Mbarrier | None:
@@ -125,10 +125,10 @@ class Llvm(Language):
         super().__init__(frontend.lines)
         self._functions = [function for function in frontend.module.functions.values() if function.blocks]
 
-    def step(self, step: Step) -> str:
+    def step(self, step: Insertion) -> str:
         if isinstance(step, Fence):
             return f'fence syncscope("{step.scope}") {step.order}'
-        if isinstance(step, Call):
+        if isinstance(step, IntrinsicCall):
             return f"call void @{step.name}({'' if step.argument is None else f'i16 {step.argument}'})"
         return f'call void asm sideeffect "{step}", "~{{memory}}"() convergent'
 
@@ -285,7 +285,7 @@ class Mlir(Language):
         super().__init__(file.lines)
         modules = dict.fromkeys(kernel.module for kernel in file.kernels.values())
         self._has_gpu_barrier = any(kernel.function.name == "gpu.func" for kernel in file.kernels.values())
-        self._operations: dict[int, tuple[Operation, Statement]] = {}
+        self._operations: dict[int, tuple[MlirOperation, OperationText]] = {}
         for made in (made for module in modules for made in module.walk()):
             if statement := file.statements.get(made.position):
                 self._operations.setdefault(made.position[0], (made, statement))
@@ -301,13 +301,15 @@ class Mlir(Language):
         return tuple(self._operations[line][1].lines) if line in self._operations else (line,)
 
     def spelled(self, remedy: Remedy) -> list[str]:
-        is_gpu_barrier = remedy.steps == ("bar.sync 0;",) or Call("llvm.amdgcn.s.barrier") in remedy.steps
+        is_gpu_barrier = (
+            remedy.steps == ("bar.sync 0;",) or IntrinsicCall("llvm.amdgcn.s.barrier") in remedy.steps
+        )
         return ["gpu.barrier"] if is_gpu_barrier and self._has_gpu_barrier else super().spelled(remedy)
 
-    def step(self, step: Step) -> str:
+    def step(self, step: Insertion) -> str:
         if isinstance(step, Fence):
             return f'llvm.fence syncscope("{step.scope}") {step.order}'
-        if isinstance(step, Call):
+        if isinstance(step, IntrinsicCall):
             operation = step.name.replace("llvm.amdgcn", "rocdl")
             return operation if step.argument is None else f"{operation} {step.argument}"
         return f'llvm.inline_asm has_side_effects "{step}", "~{{memory}}" : () -> ()'

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sim.common.locations import SourceLine, own_frame
 from sim.program.blocks import Site
 from sim.state.codes import Opcode, Scope
-from sim.studies.repair.routes import PROBE, Access, Route, Routes, meets_others
+from sim.studies.repair.routes import PROBE, RaceEnd, Route, Routes, meets_others
 
 HORIZON = 4096  # how many events from an access are looked at
 
@@ -46,7 +46,7 @@ class Places:
         """By site, whether it is in no more branches on the thread than it must be. Other inputs may split them."""
         return np.asarray(self._depths <= self._depths[among].min(initial=self._depths.max()))
 
-    def between(self, early: Access, late: Access, scope: Scope, most: int) -> list[int]:
+    def between(self, early: RaceEnd, late: RaceEnd, scope: Scope, most: int) -> list[int]:
         """Where the threads of `scope` could meet after one access and before the other, the likeliest first.
 
         That is the place that parts most races, then the one that runs least, then the nearest to `late`. Of
@@ -68,19 +68,19 @@ class Places:
         nearest = sorted(best[rank] for rank in best if not rank[0])[:1]  # it parts the later occurrences too
         return distinct(self._lines(back[[*ranked[:1], *nearest, *ranked[1:]]]), most)
 
-    def meetings_between(self, early: Access, late: Access, most: int) -> list[int]:
+    def meetings_between(self, early: RaceEnd, late: RaceEnd, most: int) -> list[int]:
         """The barriers that both waves pass between the accesses, the last first."""
         back = late.route.sites[: late.at][::-1][:HORIZON]
         parting = self._meets & (late.passed > early.passed) & (early.route.counts() > early.passed)
         return distinct(self._lines(back[parting[back]]), most)
 
-    def after(self, access: Access) -> list[int]:
+    def after(self, access: RaceEnd) -> list[int]:
         """The places that the thread passes after its access, in order."""
         ahead = slice(access.at + 1, access.at + HORIZON)
         sites = access.route.sites[ahead][access.route.has(access.lane)[ahead]]
         return distinct(self._lines(sites[self._is_probe[sites]]), HORIZON)
 
-    def before(self, access: Access) -> list[int]:
+    def before(self, access: RaceEnd) -> list[int]:
         """The places that the thread passed on its way to the access, the last first."""
         behind = slice(max(0, access.at - HORIZON), access.at)
         sites = access.route.sites[behind][access.route.has(access.lane)[behind]][::-1]
@@ -89,7 +89,7 @@ class Places:
     def meetings(self, lines: Iterable[int], most: int) -> list[int]:
         return distinct((line for line in lines if line in self._meeting_lines), most)
 
-    def gathering(self, access: Access, scope: Scope, ahead: bool) -> list[int]:
+    def gathering(self, access: RaceEnd, scope: Scope, ahead: bool) -> list[int]:
         """Where the access's wave or workgroup is all together, between the access and its next or last meeting.
 
         The two ends of that stretch, the meeting's first.
@@ -116,7 +116,7 @@ class Places:
         """The lines that arrive at an mbarrier phase that no wave waits for, each with the phase's parity."""
         return [(self.line_of(site), parity) for site, parity in self._routes.unheard]
 
-    def signals(self, access: Access, ahead: bool, most: int) -> list[tuple[Site, int | None]]:
+    def signals(self, access: RaceEnd, ahead: bool, most: int) -> list[tuple[Site, int | None]]:
         """The meetings that the access's workgroup is in next, or was in last, each with the place after it."""
         time, found = access.route.times[access.at], {}
         for route in (access.route, *access.group[:1]):  # the first wave often speaks for the rest

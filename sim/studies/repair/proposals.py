@@ -15,7 +15,7 @@ from sim.studies.repair.languages import Language, Mbarrier
 from sim.studies.repair.patches import Change, Patch, Rules, rewritten
 from sim.studies.repair.places import Places, distinct
 from sim.studies.repair.remedies import Remedy
-from sim.studies.repair.routes import Access, Race
+from sim.studies.repair.routes import Race, RaceEnd
 
 # What a race may lack when its threads do meet, or pass a flag, in between.
 TOO_WEAK = ("release", "acquire", "release-and-acquire", "scope", "address-space")
@@ -55,7 +55,7 @@ class Proposals:
     def _meeting(self, line: int, scope: Scope | None = None) -> Change:
         return self._add(remedies.meeting(self.target, self.words, scope or self.race.scope), line)
 
-    def _between(self, early: Access, late: Access, most: int) -> list[int]:
+    def _between(self, early: RaceEnd, late: RaceEnd, most: int) -> list[int]:
         can_meet = self.race.scope < Scope.DEVICE
         return self.places.between(early, late, self.race.scope, most) if can_meet else []
 
@@ -185,7 +185,7 @@ class Proposals:
         )
         return ((wait,) for wait in itertools.islice(waits, MOST_MBARRIER_WAITS))
 
-    def _mbarriers_near(self, early: Access, late: Access) -> list[Mbarrier]:
+    def _mbarriers_near(self, early: RaceEnd, late: RaceEnd) -> list[Mbarrier]:
         places = self.places
         lines = [places.line_of(early.site), *places.after(early), *places.before(late), *places.after(late)]
         return [found for line in dict.fromkeys(lines) if (found := self.language.mbarrier_at(line))]

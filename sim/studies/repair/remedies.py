@@ -32,20 +32,20 @@ class Fence:
 
 
 @dataclass(frozen=True)
-class Call:
+class IntrinsicCall:
     """An intrinsic that returns nothing."""
 
     name: str
     argument: int | None = None  # an i16
 
 
-Step = Fence | Call | str  # a string is in the chip's own assembly language
+Insertion = Fence | IntrinsicCall | str  # a string is in the chip's own assembly language
 
 
 @dataclass(frozen=True)
 class Remedy:
     name: str
-    steps: tuple[Step, ...]
+    steps: tuple[Insertion, ...]
     in_source: str | None = None
     is_barrier: bool = False
     weaker: tuple[Remedy, ...] = ()
@@ -58,13 +58,13 @@ def _code(advice: str) -> str:
 
 def meeting(target: Target, words: Vocabulary, scope: Scope) -> Remedy:
     """What orders all the accesses of a wave, a workgroup or a cluster."""
-    sync: tuple[Step, ...]
+    sync: tuple[Insertion, ...]
     if scope == Scope.WAVE:
         if target.is_amd:
             return Remedy("a wavefront fence", (Fence("wavefront", "acq_rel"),), _code(words.wave_sync), True)
         return Remedy("a warp sync", ("bar.warp.sync -1;",), _code(words.wave_sync), True)
     if target.is_amd:
-        barrier = Call(
+        barrier = IntrinsicCall(
             "llvm.amdgcn.s.barrier" if scope == Scope.WORKGROUP else "llvm.amdgcn.s.cluster.barrier"
         )
         sync = (Fence(AMD_SCOPES[scope], "release"), barrier, Fence(AMD_SCOPES[scope], "acquire"))
@@ -94,8 +94,8 @@ TENSOR_FENCES = tuple(
 )
 
 # By the words that say what an operation in flight needs: the wait, and what closes the group that it counts.
-WAITS: dict[str, tuple[str, Step | None]] = {
-    "asyncmark": ("llvm.amdgcn.wait.asyncmark", Call("llvm.amdgcn.asyncmark")),
+WAITS: dict[str, tuple[str, Insertion | None]] = {
+    "asyncmark": ("llvm.amdgcn.wait.asyncmark", IntrinsicCall("llvm.amdgcn.asyncmark")),
     "asynccnt": ("s_wait_asynccnt {}", None),
     "tensorcnt": ("s_wait_tensorcnt {}", None),
     "vmcnt": ("s_waitcnt vmcnt({})", None),
@@ -125,7 +125,7 @@ def _wait(spelling: str, count: int) -> Remedy:
     can_relax = count == 0 and (is_call or "{}" in spelling)
     return Remedy(
         f"the wait `{name}`",
-        (Call(spelling, count) if is_call else spelling.format(count),),
+        (IntrinsicCall(spelling, count) if is_call else spelling.format(count),),
         weaker=tuple(_wait(spelling, left) for left in LEFT_IN_FLIGHT if can_relax),
     )
 

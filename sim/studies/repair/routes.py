@@ -26,9 +26,9 @@ from sim.diagnosis.observations import observed_faults
 from sim.engine.execution import Execution, events_of
 from sim.engine.setup import Setup
 from sim.frontends.frontend import Frontend, KernelFacts
-from sim.frontends.parameters import Parameter
+from sim.frontends.parameters import KernelParameter
 from sim.handlers.running import group_of
-from sim.handlers.trace import Act, Arrival, Signal, Wait
+from sim.handlers.trace import Act, PhaseArrival, PhaseWait, Signal
 from sim.isa.emitter import Emitter
 from sim.lower.flat import lower
 from sim.lower.schedule import Run
@@ -67,7 +67,7 @@ class Probed(Frontend):
     def kernels(self) -> dict[str, KernelFacts]:
         return self._frontend.kernels()
 
-    def parameters(self, b: Emitter) -> list[Parameter]:
+    def parameters(self, b: Emitter) -> list[KernelParameter]:
         return self._frontend.parameters(b)
 
     def place_variables(self, b: Emitter) -> None:
@@ -126,7 +126,7 @@ class Route:
 
 
 @dataclass
-class Access:
+class RaceEnd:
     """One end of a race."""
 
     site: Site
@@ -147,7 +147,7 @@ class Access:
 
 @dataclass
 class Race:
-    ends: tuple[Access, Access]  # in this schedule's order, which may not be the one that was meant
+    ends: tuple[RaceEnd, RaceEnd]  # in this schedule's order, which may not be the one that was meant
     scope: Scope
     missing: str | None
 
@@ -224,17 +224,17 @@ def _routes(events: NDArray[Any], site_count: int) -> dict[int, Route]:
 
 
 def _unheard(events: NDArray[Any], acts: Mapping[int, Sequence[Act]]) -> list[tuple[int, int]]:
-    heard = {act.phase for own in acts.values() for act in own if isinstance(act, Wait)}
+    heard = {act.phase for own in acts.values() for act in own if isinstance(act, PhaseWait)}
     arrivals = (
         (int(events[position]["site"]), act.phase.number & 1)
         for position, own in acts.items()
         for act in own
-        if isinstance(act, Arrival | Signal) and act.phase.kind == "mbarrier" and act.phase not in heard
+        if isinstance(act, PhaseArrival | Signal) and act.phase.kind == "mbarrier" and act.phase not in heard
     )
     return list(dict.fromkeys(arrivals))
 
 
-def _access(routes: dict[int, Route], site: Site, thread: int, time: int) -> Access | None:
+def _access(routes: dict[int, Route], site: Site, thread: int, time: int) -> RaceEnd | None:
     if not (route := routes.get(thread & ~LANE)):
         return None
     # An instruction that is written in Python is logged before it accesses memory, and any other after.
@@ -242,4 +242,4 @@ def _access(routes: dict[int, Route], site: Site, thread: int, time: int) -> Acc
         (route.sites == site.index) & (route.times < time + (site.opcode != Opcode.HANDLER))
     )
     group = [other for wave, other in routes.items() if wave >> GROUP_SHIFT == group_of(thread)]
-    return Access(site, thread & LANE, route, int(earlier[-1]), group) if earlier.size else None
+    return RaceEnd(site, thread & LANE, route, int(earlier[-1]), group) if earlier.size else None

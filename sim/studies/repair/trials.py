@@ -21,7 +21,7 @@ MOST_PATCHES = 256
 MOST_STEPS = 1 << 33  # of all the runs together
 MOST_SLOWDOWN = 16  # a run that takes this many times the original's steps is taken not to end
 SCHEDULES = 12  # the first of those that `--explore` tries
-Fault = tuple[Kind, frozenset[int]]  # a finding, by the lines of the original input
+FindingKey = tuple[Kind, frozenset[int]]  # a finding, by the lines of the original input
 
 
 class OutOfBudget(Exception):
@@ -57,15 +57,15 @@ class Trial:
     def origin(self, line: int) -> int:
         return self.origins[line - 1]
 
-    def fault(self, finding: Finding) -> Fault:
+    def fault(self, finding: Finding) -> FindingKey:
         return finding.kind, frozenset(self.origin(place.ir_line) for place in finding.sites)
 
-    def faults(self, findings: list[Finding]) -> dict[Fault, str | None]:
+    def faults(self, findings: list[Finding]) -> dict[FindingKey, str | None]:
         """With the ordering that each lacks."""
         return {self.fault(finding): finding.missing for finding in findings}
 
     @property
-    def tolerated(self) -> set[Fault]:
+    def tolerated(self) -> set[FindingKey]:
         """Its notes, and what its suppressions took out."""
         suppressed = [finding for each in self.result.suppressions for finding in each.findings]
         return set(self.faults(self.result.notes + suppressed))

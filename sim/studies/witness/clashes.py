@@ -22,7 +22,7 @@ from sim.state.structs import Region
 from sim.studies.witness.trials import Hit, Meddler
 
 WITHIN_RANK = (1 << RANK_SHIFT) - 1  # the bits on which all spellings of an address agree
-Bytes = NDArray[np.uint8]
+Contents = NDArray[np.uint8]
 Sides = tuple[Collection[int], Collection[int]]  # the sites at each of a race's two lines
 
 
@@ -38,11 +38,11 @@ class Clash:
     flags: NDArray[Any]  # likewise
 
     @property
-    def memory(self) -> Bytes:
+    def memory(self) -> Contents:
         return self.region.data.view(self.region.size)
 
     @property
-    def older(self) -> Bytes:
+    def older(self) -> Contents:
         return np.take(self.region.older.view(self.region.size), self.offsets)
 
 
@@ -57,7 +57,7 @@ class _Prober(Meddler):
             probed[list(sites)] |= 1 << index
         self.machine.probed = U8s(execution.own(probed))
         self._device = execution.running
-        self._undo: list[tuple[Bytes, NDArray[Any], Bytes]] = []
+        self._undo: list[tuple[Contents, NDArray[Any], Contents]] = []
 
     def on_hit(self, hit: Hit) -> None:
         self.machine.clashes.count = self._written = 0  # the log keeps only the clashes of writes
@@ -102,13 +102,13 @@ class _Prober(Meddler):
                 Region(region), offsets, *(cells[f].repeat(size) for f in ("actor", "lanes", "time", "site"))
             )
 
-    def show(self, region: Region, offsets: NDArray[Any], values: Bytes) -> None:
+    def show(self, region: Region, offsets: NDArray[Any], values: Contents) -> None:
         """Let the read that is about to happen, and no other, see these bytes."""
         memory = region.data.view(region.size)
         self._undo.append((memory, offsets, memory[offsets]))
         self.write(memory, offsets, values)
 
-    def load(self, hit: Hit, lanes: NDArray[Any], addresses: NDArray[Any], values: Bytes) -> None:
+    def load(self, hit: Hit, lanes: NDArray[Any], addresses: NDArray[Any], values: Contents) -> None:
         """Change what some lanes have just loaded."""
         instruction, m = hit.instruction, self.machine
         within = addresses - m.addresses.view(MAX_LANES)[lanes] & WITHIN_RANK
@@ -116,7 +116,7 @@ class _Prober(Meddler):
         places = instruction.outputs.view(instruction.count)[element] + lanes * instruction.width + byte
         self.write(hit.call.wave.registers.view(m.code.register_bytes), places, values)
 
-    def write(self, memory: Bytes, places: NDArray[Any], values: Bytes) -> None:
+    def write(self, memory: Contents, places: NDArray[Any], values: Contents) -> None:
         if (memory[places] != values).any():
             memory[places], self.changed = values, True
             self._device.changed()
@@ -216,7 +216,7 @@ class LateRead(_Prober):
             for time, address, lanes, value in zip(*(c[wanted].tolist() for c in columns), strict=True):
                 self.futures[time].setdefault((address, lanes), value)
 
-    def _foreseen(self) -> tuple[NDArray[Any], NDArray[Any], Bytes]:
+    def _foreseen(self) -> tuple[NDArray[Any], NDArray[Any], Contents]:
         addresses, masks = np.array(list(self._future), np.int64).T
         return addresses, masks, np.array(list(self._future.values()), np.uint8)
 

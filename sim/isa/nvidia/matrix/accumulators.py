@@ -14,7 +14,7 @@ from sim.program.values import Value, Variable
 
 MOVES = frozenset({"select", "trunc", "zext", "shl", "lshr", "or"})  # the last five pack and unpack halves
 # For each register in flight: its product, and the fewest commits since.
-InFlight = dict[Value | Variable, tuple[Site, int]]
+Unfinished = dict[Value | Variable, tuple[Site, int]]
 
 
 @dataclass
@@ -33,7 +33,7 @@ class Accumulators:
         return found
 
     def _follow(self, b: Emitter) -> None:
-        at_start: dict[Block, InFlight] = {b.entry: {}}
+        at_start: dict[Block, Unfinished] = {b.entry: {}}
         todo = [b.entry]
         while todo:
             block = todo.pop()
@@ -49,7 +49,7 @@ class Accumulators:
                 if (news or is_new) and target not in todo:
                     todo.append(target)
 
-    def _through(self, block: Block, flying: InFlight) -> InFlight:
+    def _through(self, block: Block, flying: Unfinished) -> Unfinished:
         for item in block.items:
             if isinstance(item, Effect):
                 flying = self._after(item, flying)
@@ -64,7 +64,7 @@ class Accumulators:
         kept = {name: state for name, state in flying.items() if name not in block.writes}
         return kept | {variable: flying[value] for variable, value in block.writes.items() if value in flying}
 
-    def _after(self, effect: Effect, flying: InFlight) -> InFlight:
+    def _after(self, effect: Effect, flying: Unfinished) -> Unfinished:
         used = effect.inputs[: -len(effect.outputs)] if effect in self.products else effect.inputs
         self.used_early.update(flying[value][0] for value in used if value in flying)
         if effect in self.products:

@@ -17,13 +17,13 @@ from sim.isa.nvidia.statement import Statement, ptx
 from sim.program.values import Value, Values
 from sim.state.codes import Meets, Product
 
-Shape = tuple[int, int, int]
+ProductSize = tuple[int, int, int]
 PRODUCTS = {"s32": Product.I32, "f64": Product.F64}
 # The accumulator that goes with inputs of a type, where an intrinsic's name leaves it out.
 ACCUMULATORS = {"bf16": "f32", "tf32": "f32", "f64": "f64"}
 
 
-def standard_layouts(shape: Shape, a: Element, b: Element) -> list[Layout]:
+def standard_layouts(shape: ProductSize, a: Element, b: Element) -> list[Layout]:
     m, n, k = shape
     return [
         fragment(m, k, a.per_register)[None],

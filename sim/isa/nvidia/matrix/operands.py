@@ -31,22 +31,24 @@ INT32 = np.iinfo(np.int32)
 
 
 @dataclass(frozen=True)
-class Operand:
+class MatrixOperand:
     """Rows of A or of the transpose of B. A result depends on one row of each, so a tag per row is exact."""
 
     numbers: NDArray[np.float32]
     tags: Words | None
 
     @staticmethod
-    def of(element: Element, data: NDArray[Any], tags: Words | None) -> Operand:
-        return Operand(element.decode(data), None if tags is None else np.bitwise_or.reduce(tags, axis=1))
+    def of(element: Element, data: NDArray[Any], tags: Words | None) -> MatrixOperand:
+        return MatrixOperand(
+            element.decode(data), None if tags is None else np.bitwise_or.reduce(tags, axis=1)
+        )
 
-    def above(self, other: Operand) -> Operand:
+    def above(self, other: MatrixOperand) -> MatrixOperand:
         tags = None if self.tags is None or other.tags is None else np.concatenate([self.tags, other.tags])
-        return Operand(np.concatenate([self.numbers, other.numbers]), tags)
+        return MatrixOperand(np.concatenate([self.numbers, other.numbers]), tags)
 
-    def __getitem__(self, rows: slice | NDArray[np.bool_]) -> Operand:
-        return Operand(self.numbers[rows], None if self.tags is None else self.tags[rows])
+    def __getitem__(self, rows: slice | NDArray[np.bool_]) -> MatrixOperand:
+        return MatrixOperand(self.numbers[rows], None if self.tags is None else self.tags[rows])
 
 
 def read_shared(call: Call, who: Accessor, shared: Region, offsets: Offsets, size: int) -> Bytes:
@@ -78,19 +80,19 @@ def shared_operand(
     rows: range,
     element: Element,
     mn_major: bool,
-) -> Operand:
+) -> MatrixOperand:
     if not mn_major:
         pieces = read_shared(call, who, shared, k_major_pieces(matrix, rows), PIECE_BYTES)
         if element.significant_bits < element.bits:
             pieces = unpad(pieces, element.significant_bits)
         tags = None if pieces.tags is None else pieces.tags.reshape(-1, DEPTH_BYTES)
-        return Operand.of(element, pieces.data.reshape(-1, DEPTH_BYTES), tags)
+        return MatrixOperand.of(element, pieces.data.reshape(-1, DEPTH_BYTES), tags)
     size = element.bits // 8
     pieces = read_shared(call, who, shared, *mn_major_pieces(matrix, rows, size))
     numbers = element.decode(pieces.data).reshape(-1, len(rows)).T
     if pieces.tags is None:
-        return Operand(numbers, None)
-    return Operand(numbers, np.bitwise_or.reduce(pieces.tags.reshape(-1, len(rows), size), axis=(0, 2)))
+        return MatrixOperand(numbers, None)
+    return MatrixOperand(numbers, np.bitwise_or.reduce(pieces.tags.reshape(-1, len(rows), size), axis=(0, 2)))
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,7 @@ class Arithmetic:
     saturates: bool = False
     scale: float = 1.0  # of the accumulator
 
-    def apply(self, left: Operand, right: Operand, old: NDArray[Any] | None) -> NDArray[Any]:
+    def apply(self, left: MatrixOperand, right: MatrixOperand, old: NDArray[Any] | None) -> NDArray[Any]:
         """`left` times the transpose of `right`, plus `old`. That and the result are bits of the result's type."""
         with np.errstate(all="ignore"):
             total = left.numbers @ right.numbers.T
@@ -117,7 +119,7 @@ class Arithmetic:
             return result
 
 
-def result_tags(left: Operand, right: Operand, old: Words | None) -> Words | None:
+def result_tags(left: MatrixOperand, right: MatrixOperand, old: Words | None) -> Words | None:
     if left.tags is None or right.tags is None:
         return None
     tags = left.tags[:, None] | right.tags

@@ -22,7 +22,7 @@ from sim.isa.nvidia.matrix.accumulators import Accumulators
 from sim.isa.nvidia.matrix.descriptors import DEPTH_BYTES, SharedMatrix
 from sim.isa.nvidia.matrix.elements import Element, take_element
 from sim.isa.nvidia.matrix.fragments import WARP, Layout, fragment, inverse, take_shape
-from sim.isa.nvidia.matrix.operands import Arithmetic, Operand, Words, result_tags, shared_operand
+from sim.isa.nvidia.matrix.operands import Arithmetic, MatrixOperand, Words, result_tags, shared_operand
 from sim.isa.nvidia.nvvm import nvvm
 from sim.isa.nvidia.statement import Statement, ptx
 from sim.program.blocks import Effect, Fact
@@ -36,7 +36,7 @@ FOR_THE_WARPGROUP = "one warp's wgmma.wait_group and mbarrier arrival stand for 
 
 
 @dataclass(frozen=True)
-class Multiplication:
+class WarpgroupProduct:
     columns: int
     a: Element
     b: Element
@@ -69,16 +69,16 @@ class Multiplication:
             Engine.MATRIX, Queue.MMA, multiply_adds=a.numbers.size * self.columns, element_bits=self.a.bits
         )
 
-    def _registers_of_a(self, call: Call) -> Operand:
+    def _registers_of_a(self, call: Call) -> MatrixOperand:
         tags = call.word_tags(A_OPERAND, 4).take(A_WORDS) if call.tracking else None
-        return Operand.of(self.a, call.words(A_OPERAND, 4).take(A_WORDS), tags)
+        return MatrixOperand.of(self.a, call.words(A_OPERAND, 4).take(A_WORDS), tags)
 
-    def _shared_a(self, call: Call, who: Accessor) -> Operand:
+    def _shared_a(self, call: Call, who: Accessor) -> MatrixOperand:
         first, matrix = wave_of(call.wave.actor) % 4 * ROWS, SharedMatrix.of_wgmma(call.scalar(A_OPERAND))
         rows = range(first, first + ROWS)
         return shared_operand(call, who, call.wave.group.shared, matrix, rows, self.a, self.a_is_mn_major)
 
-    def _accumulate(self, call: Call, a: Operand, b: Operand) -> None:
+    def _accumulate(self, call: Call, a: MatrixOperand, b: MatrixOperand) -> None:
         first, count = A_OPERAND + (4 if self.a_in_registers else 1), self._layout.size // WARP
         result, accumulates = self.arithmetic.result, call.scalar(ACCUMULATES)
         old: NDArray[Any] | None = None
@@ -114,7 +114,7 @@ def _mma(s: Statement) -> None:
     b_is_mn_major = a.bits == 16 and s.immediate(6 if in_registers else 7) != 0
     arithmetic, accumulators = Arithmetic(d, negates, s.take("satfinite")), Accumulators.of(s.b)
     effect = s.b.handler(
-        Multiplication(n, a, b, arithmetic, in_registers, a_is_mn_major, b_is_mn_major, accumulators),
+        WarpgroupProduct(n, a, b, arithmetic, in_registers, a_is_mn_major, b_is_mn_major, accumulators),
         [s.predicate(3), s.source(2, 64), *(() if in_registers else [s.source(1, 64)])],
         [*(s.sources(1, 32) if in_registers else ()), *accumulator],
         [32] * len(accumulator),

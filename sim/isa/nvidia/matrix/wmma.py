@@ -17,7 +17,7 @@ from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.nvidia.matrix.elements import ELEMENTS, Element, take_element
 from sim.isa.nvidia.matrix.fragments import WARP, joined, split, take_shape
 from sim.isa.nvidia.matrix.mma import (
-    Shape,
+    ProductSize,
     argument_lists,
     multiply,
     standard_layouts,
@@ -41,7 +41,7 @@ class Fragment:
     registers: int
 
     @staticmethod
-    def of(matrix: str, shape: Shape, element: Element) -> Fragment:
+    def of(matrix: str, shape: ProductSize, element: Element) -> Fragment:
         m, n, k = shape
         rows, columns = {"a": (m, k), "b": (n, k)}.get(matrix, (m, n))
         is_input = matrix in "ab"

@@ -18,7 +18,7 @@ from sim.common.findings import Kind
 from sim.handlers import memory
 from sim.handlers.call import Call
 from sim.handlers.memory import Accessor, Bytes
-from sim.handlers.running import Running, Step
+from sim.handlers.running import Running, ThreadAt
 from sim.handlers.tensor_memory import COLUMNS, TensorMemory, describe_span, span
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.nvidia.nvvm import as_ptx, nvvm
@@ -41,8 +41,8 @@ class _Allocator:
     running: Running
     waiting: list[_Request] = field(default_factory=list)
     freeing: list[Call] = field(default_factory=list)  # deallocs that wait for the peer's
-    relinquished: Step | None = None
-    smallest: tuple[int, Step] | None = None
+    relinquished: ThreadAt | None = None
+    smallest: tuple[int, ThreadAt] | None = None
 
 
 def _column_count(call: Call, count: int) -> int:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from sim.common.findings import Kind, describe_lanes
 from sim.handlers.call import Call, Handler
-from sim.handlers.running import Running, Step
+from sim.handlers.running import Running, ThreadAt
 from sim.isa.nvidia.statement import Statement
 from sim.program.blocks import Effect, Fact
 from sim.program.values import Value
@@ -51,7 +51,7 @@ def check_whole_warp(call: Call) -> None:
 class _FirstUse:
     running: Running
     size: int = 0
-    step: Step | None = None
+    step: ThreadAt | None = None
 
 
 def check_cta_group(call: Call, size: int) -> None:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sim.barriers import tensor_pipeline
-from sim.barriers.tensor_pipeline import Operation, Unit
+from sim.barriers.tensor_pipeline import TensorOperation, Unit
 from sim.common.errors import Unsupported
 from sim.common.findings import Kind
 from sim.handlers.call import Call
@@ -21,12 +21,12 @@ from sim.handlers.tensor_memory import LANES, NO_TILE, Cells, TensorMemory, Tile
 from sim.handlers.trace import Engine
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.nvidia.matrix.descriptors import InvalidDescriptor, SharedMatrix
-from sim.isa.nvidia.matrix.operands import Operand, result_tags, shared_operand
+from sim.isa.nvidia.matrix.operands import MatrixOperand, result_tags, shared_operand
 from sim.isa.nvidia.nvvm import as_ptx
 from sim.isa.nvidia.statement import Statement, ptx
 from sim.isa.nvidia.tcgen05.issuing import issue_by_thread, running_workgroups, take_cta_group, tensor_address
 from sim.isa.nvidia.tcgen05.scales import BLOCKS, Factors, decode_scaled
-from sim.isa.nvidia.tcgen05.shapes import TYPE_CODES, Shape, decode_shape
+from sim.isa.nvidia.tcgen05.shapes import TYPE_CODES, MmaShape, decode_shape
 from sim.readers.ptx.model import Memory
 from sim.state.codes import Access, Queue
 from sim.state.structs import Group, Region
@@ -62,13 +62,13 @@ class Multiplication:
         if not (groups := running_workgroups(call, self.cta_group)):
             return
         whole, tile_of_a = shape.tile_of_d(d), shape.tile_of_a(a) if self.a_in_tensor_memory else NO_TILE
-        columns = functools.reduce(Operand.above, [product.shared_b(group, b) for group in groups])
+        columns = functools.reduce(MatrixOperand.above, [product.shared_b(group, b) for group in groups])
         reads = tile_of_a
         for factors in product.factors:
             reads = Tile(reads.lanes | factors.tile.lanes, reads.columns | factors.tile.columns)
         for index, group in enumerate(groups):
             tile = Tile(whole.lanes & ~(disabled >> LANES * index), whole.columns)
-            operation = Operation(Unit.PRODUCT, reads, tile, (whole, self.kind))
+            operation = TensorOperation(Unit.PRODUCT, reads, tile, (whole, self.kind))
             if started := tensor_pipeline.issue(call, product.lane, group, operation):
                 rows = (
                     product.tensor_a(*started, tile_of_a)
@@ -86,7 +86,7 @@ class _Product:
 
     call: Call
     lane: int
-    shape: Shape
+    shape: MmaShape
     accumulates: bool
     factors: list[Factors]  # of A and of B, or none
 
@@ -97,24 +97,30 @@ class _Product:
         matrix = SharedMatrix.of_tcgen05(descriptor, call.running.launch.target.shared_per_group)
         return call, Accessor(queue_actor(call, queue), self.lane, Access.ASYNC_PROXY), group.shared, matrix
 
-    def shared_b(self, group: Group, descriptor: int) -> Operand:
+    def shared_b(self, group: Group, descriptor: int) -> MatrixOperand:
         shape, source = self.shape, self._source(Queue.MMA, group, descriptor)
         return shared_operand(*source, range(shape.columns // shape.cta_group), shape.b, shape.b_is_mn_major)
 
-    def shared_a(self, group: Group, descriptor: int) -> Operand:
+    def shared_a(self, group: Group, descriptor: int) -> MatrixOperand:
         """A row for each lane of D."""
         shape, source = self.shape, self._source(Queue.MMA_READ_A, group, descriptor)
         rows = shared_operand(*source, range(shape.rows), shape.a, shape.a_is_mn_major)
         return rows.above(rows) if shape.is_folded else rows
 
-    def tensor_a(self, tensor: TensorMemory, who: Accessor, tile: Tile) -> Operand:
+    def tensor_a(self, tensor: TensorMemory, who: Accessor, tile: Tile) -> MatrixOperand:
         held = tensor.read(self.call, who, tile)
-        return Operand.of(
+        return MatrixOperand.of(
             self.shape.a, np.ascontiguousarray(held.words.T), None if held.tags is None else held.tags.T
         )
 
     def accumulate(
-        self, tensor: TensorMemory, who: Accessor, whole: Tile, tile: Tile, rows: Operand, columns: Operand
+        self,
+        tensor: TensorMemory,
+        who: Accessor,
+        whole: Tile,
+        tile: Tile,
+        rows: MatrixOperand,
+        columns: MatrixOperand,
     ) -> None:
         """`tile` is the part of the whole of D whose lanes are not disabled."""
         if self.factors:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sim.barriers import tensor_pipeline
-from sim.barriers.tensor_pipeline import Operation, Unit
+from sim.barriers.tensor_pipeline import TensorOperation, Unit
 from sim.common.findings import Kind
 from sim.handlers.call import Call
 from sim.handlers.memory import Accessor
@@ -43,20 +43,20 @@ def _places(shape: str, repeats: int) -> tuple[Layout, Layout]:
 
 
 @dataclass(frozen=True, eq=False)
-class Transfer:
+class RegisterTransfer:
     tile: Tile  # as if the address were 0
     cells: Layout  # for each register and thread, the place in the tile of its word, or of each of its halves
 
     @staticmethod
     @functools.cache
-    def of(shape: str, repeats: int, packs: bool, split: int) -> Transfer:
+    def of(shape: str, repeats: int, packs: bool, split: int) -> RegisterTransfer:
         lane, column = _places(shape, repeats)
         columns = (
             np.stack([2 * column, 2 * column + 1] if packs else [column]) + np.arange(WARP) // 16 * split
         )
         used, lanes = np.unique(columns), int(lane.max()) + 1
         tile = Tile(span(0, lanes), sum(1 << int(column) for column in used))
-        return Transfer(tile, np.searchsorted(used, columns) * lanes + lane)
+        return RegisterTransfer(tile, np.searchsorted(used, columns) * lanes + lane)
 
     def _start(self, call: Call, unit: Unit) -> tuple[TensorMemory, Accessor, Tile] | None:
         check_whole_warp(call)
@@ -69,7 +69,9 @@ class Transfer:
             )
             return None
         call.trace.issue(Engine.TENSOR_MEMORY, tensor_pipeline.STREAMS[unit], size=4 * self.cells[0].size)
-        operation = Operation(unit, reads=tile) if unit == Unit.LOAD else Operation(unit, writes=tile)
+        operation = (
+            TensorOperation(unit, reads=tile) if unit == Unit.LOAD else TensorOperation(unit, writes=tile)
+        )
         started = tensor_pipeline.issue(call, call.first_lane, call.wave.group, operation)
         return (*started, tile) if started else None
 
@@ -103,12 +105,12 @@ class Transfer:
         return placed
 
 
-def _transfer(s: Statement, pack: str, registers: int, split: int) -> Transfer:
+def _transfer(s: Statement, pack: str, registers: int, split: int) -> RegisterTransfer:
     """`registers` and `split` are the indices of operands."""
     s.take("sync", "aligned", "b32")
     shape, repeats = s.required(*SHAPES), int(s.required(*(f"x{1 << power}" for power in range(8)))[1:])
     offset = s.immediate(split) & 0xFFFF if shape == SPLIT_SHAPE else 0
-    transfer = Transfer.of(shape, repeats, s.take(pack), offset)
+    transfer = RegisterTransfer.of(shape, repeats, s.take(pack), offset)
     if len(s.items(registers)) != len(transfer.cells[0]):
         raise ValueError(f".{shape}.x{repeats} moves {len(transfer.cells[0])} registers")
     return transfer

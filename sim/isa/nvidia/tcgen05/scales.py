@@ -14,9 +14,9 @@ from sim.common.errors import Unsupported
 from sim.handlers.tensor_memory import ALL_LANES, LANES, Cells, Tile, span
 from sim.isa.nvidia.matrix.descriptors import InvalidDescriptor, bit_field
 from sim.isa.nvidia.matrix.fragments import WARP
-from sim.isa.nvidia.matrix.operands import Operand
+from sim.isa.nvidia.matrix.operands import MatrixOperand
 from sim.isa.nvidia.tcgen05.issuing import lane_and_column
-from sim.isa.nvidia.tcgen05.shapes import Shape, decode_shape
+from sim.isa.nvidia.tcgen05.shapes import MmaShape, decode_shape
 
 # By kind and qualifier, the number of blocks in the K of one instruction.
 BLOCKS: dict[str, dict[str | None, int]] = {
@@ -38,21 +38,21 @@ class Factors:
     blocks: int
     dtype: str
 
-    def applied(self, operand: Operand, held: Cells) -> Operand:
+    def applied(self, operand: MatrixOperand, held: Cells) -> MatrixOperand:
         row = np.arange(len(operand.numbers))
         place = row // WARP, row % LANES
         codes = held.words[place].view(np.uint8).reshape(-1, 4)[:, self.first_byte :][:, : self.blocks]
         with np.errstate(all="ignore"):
             factors = abs(codes.view(numpy_type(self.dtype)).astype(np.float32))
             numbers = operand.numbers * factors.repeat(operand.numbers.shape[1] // self.blocks, axis=1)
-        return Operand(
+        return MatrixOperand(
             numbers, None if operand.tags is None or held.tags is None else operand.tags | held.tags[place]
         )
 
 
 def decode_scaled(
     word: int, kind: str, cta_group: int, blocks: int, addresses: list[int]
-) -> tuple[Shape, list[Factors]]:
+) -> tuple[MmaShape, list[Factors]]:
     """This instruction descriptor is the usual one, with the scaling in place of the type of D."""
     shape = decode_shape(word & ~SCALING_FIELDS | F32_RESULT, kind, cta_group, 1.0)
     if word & LONGER_K_BIT or shape.rows < LANES:

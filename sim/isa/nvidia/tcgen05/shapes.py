@@ -27,7 +27,7 @@ SPARSE_BIT, DOUBLE_DEPTH_BIT = 1 << 2, 1 << 29
 
 
 @dataclass(frozen=True)
-class Shape:
+class MmaShape:
     cta_group: int
     rows: int  # of A and D, in each workgroup
     columns: int
@@ -59,7 +59,7 @@ class Shape:
 
 
 @functools.lru_cache(maxsize=256)
-def decode_shape(word: int, kind: str, cta_group: int, scale: float) -> Shape:
+def decode_shape(word: int, kind: str, cta_group: int, scale: float) -> MmaShape:
     if word & DOUBLE_DEPTH_BIT:
         raise Unsupported(
             "tcgen05.mma with bit 29 of its instruction descriptor, which doubles K, is not modelled"
@@ -86,4 +86,4 @@ def decode_shape(word: int, kind: str, cta_group: int, scale: float) -> Shape:
         raise InvalidDescriptor(f"{flaw} transposes elements of less than a byte")
     negates, saturates = bit_field(word, 13, 1) != bit_field(word, 14, 1), bool(bit_field(word, 3, 1))
     arithmetic = Arithmetic(ELEMENTS[d], negates, saturates, scale)
-    return Shape(cta_group, m // cta_group, n, ELEMENTS[a], ELEMENTS[b], *majors, arithmetic)
+    return MmaShape(cta_group, m // cta_group, n, ELEMENTS[a], ELEMENTS[b], *majors, arithmetic)
