@@ -71,9 +71,9 @@ def merge_classes(wave: Wave) -> None:
     for index in range(wave.class_count - 1, 0, -1):
         later = wave.classes[index]
         for earlier in range(index):
-            twin = wave.classes[earlier]
-            if not compare_bytes(twin.address + 8, later.address + 8, KNOWLEDGE_BYTES - 8):
-                twin.lanes |= later.lanes
+            kept = wave.classes[earlier]
+            if not compare_bytes(kept.address + 8, later.address + 8, KNOWLEDGE_BYTES - 8):
+                kept.lanes |= later.lanes
                 wave.class_count -= 1
                 copy_bytes(later.address, wave.classes[wave.class_count].address, KNOWLEDGE_BYTES)
                 break

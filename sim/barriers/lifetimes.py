@@ -73,16 +73,16 @@ def note_loads(sites: Sequence[Site], barrier: MBarrier) -> None:
 
 
 def note_at_exit(sites: Sequence[Site], call: Call) -> None:
-    running, farewell = call.running, call.wave.group.farewell
+    running, at_exit = call.running, call.wave.group.at_exit
     lifetime = running.state(_Lifetime, call.group)
     lifetime.exited += call.lanes.bit_count()
-    publish_known(call.wave, call.lanes, farewell, Planes.SHARED)
+    publish_known(call.wave, call.lanes, at_exit, Planes.SHARED)
     if lifetime.exited < running.launch.threads:
         return
     running.state(Landings).land_all()
 
     def expect(use: Moment, what: str) -> None:
-        if unknown_lanes(running.machine.heap, farewell.clocks[0], use.actor, use.lanes, use.time):
+        if unknown_lanes(running.machine.heap, at_exit.clocks[0], use.actor, use.lanes, use.time):
             message = f"a block exits, and nothing shows that this has {what} by then"
             running.report(Kind.INVALID_ACCESS, message, [use.step], note=True, rule="exit")
 

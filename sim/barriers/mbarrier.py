@@ -188,13 +188,13 @@ class MBarrier:
             self.running.state(Landings).land_all()
         together = 0 < arrival.count * threads <= self.pending and not arrival.no_complete
         tokens = []
-        for party in [lanes] if together else [1 << lane for lane in bits(lanes)]:
-            size = party.bit_count()
+        for arriving in [lanes] if together else [1 << lane for lane in bits(lanes)]:
+            size = arriving.bit_count()
             token = self.phase & TOKEN_PHASE | self.pending << TOKEN_PENDING_SHIFT
             tokens += [token | TOKEN_NO_COMPLETE * arrival.no_complete] * size
             if self._count(use, arrival, size):
                 if arrival.count:
-                    self._release(call, party, semantics)
+                    self._release(call, arriving, semantics)
                 if call.trace:
                     call.trace.arrive(self.traced(self.phase))
                 self._end_phase_if_due()

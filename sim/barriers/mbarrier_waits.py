@@ -97,7 +97,7 @@ class _Patience:
         self.blocked: dict[Waiter, None] = {}
         self._gave_up_at = self._counted_at = -1  # values of the machine's `progress`
         self._failures: Counter[int] = Counter()  # by wave, since anything changed
-        self._polling: set[tuple[int, int]] = set()  # the keys of `device.waits` for lanes that spin
+        self._polling: set[tuple[int, int]] = set()  # the keys of `Running.waits` for lanes that spin
         self._can_give_up = functools.cache(functools.partial(can_give_up, running.program))
         running.when_idle.append(self._give_up)
 

@@ -1,6 +1,6 @@
 """The command's flags. This module imports only the standard library, so `--help` is instant.
 
-A flag that changes a run reaches it through the field of `runs.Settings` with the same name. One that names
+A flag that changes a run reaches it through the field of `runs.settings.Settings` with the same name. One that names
 a file to write has a row in `cli.outputs`.
 """
 

@@ -128,13 +128,13 @@ class Execution:
 
     def _call_handler(self) -> None:
         m, flat = self.machine, self.flat
-        paths = [m.party[index] for index in range(m.party_size)]
-        party = [
+        paths = [m.meeting[index] for index in range(m.meeting_size)]
+        meeting = [
             (flat.instructions[p.pc], step, p.lanes & ALL_64)
             for p in paths
             if isinstance(step := flat.steps[p.pc], Effect)
         ]
-        call = Call(self.running, m.current, party)
+        call = Call(self.running, m.current, meeting)
         try:
             call.effect.payload(call)
         except Unsupported as gap:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from sim.atomics.ordering import fence, publish_known
 from sim.barriers.workgroup import drop_wave
 from sim.engine.log import log_instruction
-from sim.engine.meetings import all_are_here, force_meeting, hold_meeting, run_party
+from sim.engine.meetings import all_are_here, force_meeting, hold_meeting, run_meeting
 from sim.memory.access import run_access
 from sim.memory.tags import load_tags, sink, store_tags
 from sim.native.functions import native, native_inline
@@ -71,16 +71,16 @@ def next_random(m: Machine) -> int:
 
 
 @native
-def is_laggard(m: Machine) -> bool:
+def is_slow(m: Machine) -> bool:
     """Of the wave whose turn it is."""
-    return m.laggards >> (m.cursor & 63) & 1 != 0
+    return m.slow_waves >> (m.cursor & 63) & 1 != 0
 
 
 @native
 def _loses_turn(wave: Wave) -> bool:
     """Asked whenever a path stops, as it does at a barrier, an atomic or a handler."""
     m = wave.machine
-    if not is_laggard(m) and next_random(m) & 255 >= m.preempts - 1:
+    if not is_slow(m) and next_random(m) & 255 >= m.preempts - 1:
         return False
     wave.turn_left = max(1, m.turn_ends - m.steps)
     return True
@@ -149,9 +149,9 @@ def _run_collective(wave: Wave, pc: int, lanes: int, active: int) -> bool:
     """Returns whether all of `lanes` go straight on. If not, they have been put in paths."""
     m = wave.machine
     if all_are_here(wave, m.program[pc], active):
-        m.party_size, m.party_lanes = 1, active
-        m.party[0].pc, m.party[0].lanes = pc, active
-        if run_party(wave) == PathState.READY:
+        m.meeting_size, m.meeting_lanes = 1, active
+        m.meeting[0].pc, m.meeting[0].lanes = pc, active
+        if run_meeting(wave) == PathState.READY:
             return True
     else:
         add_path(wave, pc, active, PathState.MEETING)
@@ -194,7 +194,7 @@ def _exit(wave: Wave, pc: int, instruction: Instruction, lanes: int) -> None:
     if instruction.opcode == Opcode.TRAP:
         count_fault(m, Hazard.TRAP, instruction.site, -1, wave.actor | lowest(lanes))
     if m.code.cluster_size > 1:
-        publish_known(wave, lanes, wave.group.farewell, Planes.SHARED)
+        publish_known(wave, lanes, wave.group.at_exit, Planes.SHARED)
     wave.live &= ~lanes
     if not wave.live:
         drop_wave(wave)

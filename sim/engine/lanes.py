@@ -1,4 +1,4 @@
-"""Instructions that move data between lanes. Each runs for the machine's party: the paths that met for it."""
+"""Instructions that move data between lanes. Each runs for the machine's meeting: the paths that share it."""
 
 from __future__ import annotations
 
@@ -32,17 +32,17 @@ def permute(wave: Wave) -> None:
     A lane gets its fallback if its source takes no part. A source with bit 6 set is read even then.
     """
     m = wave.machine
-    for output in range(m.program[m.party[0].pc].output_count):
-        for index in range(m.party_size):
-            instruction = m.program[m.party[index].pc]
-            for lane in bits(m.party[index].lanes):
+    for output in range(m.program[m.meeting[0].pc].output_count):
+        for index in range(m.meeting_size):
+            instruction = m.program[m.meeting[index].pc]
+            for lane in bits(m.meeting[index].lanes):
                 m.exchange[lane] = read_lane(wave, instruction.inputs[1 + 2 * output], 4, lane)
-        for index in range(m.party_size):
-            instruction = m.program[m.party[index].pc]
-            for lane in bits(m.party[index].lanes):
+        for index in range(m.meeting_size):
+            instruction = m.program[m.meeting[index].pc]
+            for lane in bits(m.meeting[index].lanes):
                 wanted = read_lane(wave, instruction.inputs[0], 4, lane)
                 source = wanted & 63
-                if wanted < 128 and m.party_lanes >> source & 1:
+                if wanted < 128 and m.meeting_lanes >> source & 1:
                     value = m.exchange[source]
                 elif 64 <= wanted < 64 + m.code.wave_size:
                     value = read_lane(wave, instruction.inputs[1 + 2 * output], 4, source)
@@ -55,13 +55,15 @@ def permute(wave: Wave) -> None:
 def ballot(wave: Wave) -> None:
     """Each output is the mask of the lanes that take part and whose matching input is true."""
     m = wave.machine
-    for output in range(m.program[m.party[0].pc].output_count):
+    for output in range(m.program[m.meeting[0].pc].output_count):
         votes = 0
-        for index in range(m.party_size):
-            votes |= read_predicate(wave, m.program[m.party[index].pc].inputs[output]) & m.party[index].lanes
-        for index in range(m.party_size):
-            register = m.program[m.party[index].pc].outputs[output]
-            for lane in bits(m.party[index].lanes):
+        for index in range(m.meeting_size):
+            votes |= (
+                read_predicate(wave, m.program[m.meeting[index].pc].inputs[output]) & m.meeting[index].lanes
+            )
+        for index in range(m.meeting_size):
+            register = m.program[m.meeting[index].pc].outputs[output]
+            for lane in bits(m.meeting[index].lanes):
                 write_lane(wave, register, 8, lane, votes)
 
 

@@ -17,16 +17,16 @@ from sim.state.structs import Instruction, Wave
 
 
 @native
-def run_party(wave: Wave) -> int:
-    """Run a collective for the machine's party, whose lanes are in no path. Returns their new state."""
-    m, pc, lanes = wave.machine, wave.machine.party[0].pc, wave.machine.party_lanes
+def run_meeting(wave: Wave) -> int:
+    """Run a collective for the machine's meeting, whose lanes are in no path. Returns their new state."""
+    m, pc, lanes = wave.machine, wave.machine.meeting[0].pc, wave.machine.meeting_lanes
     instruction = m.program[pc]
     if wave.group.watch:
         log_instruction(wave, pc, lanes)
     opcode = instruction.opcode
     if opcode == Opcode.BARRIER or opcode == Opcode.HANDLER:
-        for index in range(m.party_size):
-            add_path(wave, m.party[index].pc, m.party[index].lanes, PathState.BLOCKED)
+        for index in range(m.meeting_size):
+            add_path(wave, m.meeting[index].pc, m.meeting[index].lanes, PathState.BLOCKED)
         if opcode == Opcode.BARRIER:
             arrive(wave, pc)
         elif m.stop != Stop.RESTART:  # which an access just before may have asked for
@@ -67,12 +67,12 @@ def all_are_here(wave: Wave, instruction: Instruction, lanes: int) -> bool:
 
 
 @native
-def _form_party(wave: Wave, leader: int, lane: int) -> int:
-    """Make a party of the waiting lanes that match one lane of a path. Returns the lanes that it lacks."""
+def _form_meeting(wave: Wave, leader: int, lane: int) -> int:
+    """Gather the waiting lanes that match one lane of a path. Returns the lanes that it lacks."""
     m, pc = wave.machine, wave.paths[leader].pc
     wanted = m.program[pc]
     named = _named(wave, wanted, lane) if wanted.meets == Meets.MEMBERS else -1
-    m.party_size = m.party_lanes = 0
+    m.meeting_size = m.meeting_lanes = 0
     for index in range(wave.path_count):
         path = wave.paths[index]
         other, lanes = m.program[path.pc], path.lanes
@@ -84,40 +84,40 @@ def _form_party(wave: Wave, leader: int, lane: int) -> int:
                 if _named(wave, other, candidate) != named:
                     lanes &= ~(1 << candidate)
         if lanes:
-            m.party[m.party_size].pc, m.party[m.party_size].lanes = path.pc, lanes
-            m.party_size += 1
-            m.party_lanes |= lanes
-    return named & wave.live & ~m.party_lanes
+            m.meeting[m.meeting_size].pc, m.meeting[m.meeting_size].lanes = path.pc, lanes
+            m.meeting_size += 1
+            m.meeting_lanes |= lanes
+    return named & wave.live & ~m.meeting_lanes
 
 
 @native
-def _start_party(wave: Wave) -> None:
+def _start_meeting(wave: Wave) -> None:
     m = wave.machine
-    instruction = m.program[m.party[0].pc]
+    instruction = m.program[m.meeting[0].pc]
     if instruction.meets == Meets.MEMBERS:
-        outsiders = m.party_lanes & ~_named(wave, instruction, lowest(m.party[0].lanes))
+        outsiders = m.meeting_lanes & ~_named(wave, instruction, lowest(m.meeting[0].lanes))
         if outsiders:
             fault = count_fault(m, Hazard.NOT_A_MEMBER, instruction.site, -1, wave.actor | lowest(outsiders))
             if fault.count == 1:
-                fault.detail = _named(wave, instruction, lowest(m.party[0].lanes))
+                fault.detail = _named(wave, instruction, lowest(m.meeting[0].lanes))
     elif wave.strayed & ~wave.live:
         _report_divergence(wave, wave.strayed & ~wave.live, -1)
     wave.strayed = 0
     for index in range(wave.path_count - 1, -1, -1):
-        if wave.paths[index].lanes & m.party_lanes:
-            remove_lanes(wave, index, wave.paths[index].lanes & m.party_lanes)
-    if run_party(wave) == PathState.READY:
-        for index in range(m.party_size):
-            add_path(wave, m.party[index].pc + 1, m.party[index].lanes, PathState.READY)
+        if wave.paths[index].lanes & m.meeting_lanes:
+            remove_lanes(wave, index, wave.paths[index].lanes & m.meeting_lanes)
+    if run_meeting(wave) == PathState.READY:
+        for index in range(m.meeting_size):
+            add_path(wave, m.meeting[index].pc + 1, m.meeting[index].lanes, PathState.READY)
 
 
 @native
 def _report_divergence(wave: Wave, missing: int, elsewhere: int) -> None:
     m = wave.machine
-    thread = wave.actor | lowest(m.party[0].lanes)
-    fault = count_fault(m, Hazard.DIVERGENCE, m.program[m.party[0].pc].site, elsewhere, thread)
+    thread = wave.actor | lowest(m.meeting[0].lanes)
+    fault = count_fault(m, Hazard.DIVERGENCE, m.program[m.meeting[0].pc].site, elsewhere, thread)
     if fault.count == 1:
-        fault.other_thread, fault.flags, fault.detail = wave.actor | lowest(missing), m.party_lanes, missing
+        fault.other_thread, fault.flags, fault.detail = wave.actor | lowest(missing), m.meeting_lanes, missing
 
 
 @native
@@ -126,10 +126,10 @@ def hold_meeting(wave: Wave) -> bool:
     for index in range(wave.path_count):
         rest = wave.paths[index].lanes if wave.paths[index].state == PathState.MEETING else 0
         while rest:
-            if not _form_party(wave, index, lowest(rest)):
-                _start_party(wave)
+            if not _form_meeting(wave, index, lowest(rest)):
+                _start_meeting(wave)
                 return True
-            rest &= ~wave.machine.party_lanes
+            rest &= ~wave.machine.meeting_lanes
     return False
 
 
@@ -140,8 +140,8 @@ def force_meeting(wave: Wave) -> None:
     for index in range(wave.path_count):
         if wave.paths[index].pc < wave.paths[leader].pc:
             leader = index
-    missing = _form_party(wave, leader, lowest(wave.paths[leader].lanes))
+    missing = _form_meeting(wave, leader, lowest(wave.paths[leader].lanes))
     for index in range(wave.path_count):
         if wave.paths[index].lanes >> lowest(missing) & 1:
             _report_divergence(wave, missing, m.program[wave.paths[index].pc].site)
-    _start_party(wave)
+    _start_meeting(wave)

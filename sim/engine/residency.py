@@ -45,7 +45,7 @@ def _new_cluster(m: Machine) -> Group:
         group = cluster[rank]
         group.cluster = cluster
         group.gate = Gate(allocate_for_clocks(m.heap, GATE_BYTES))
-        group.farewell = View(allocate_for_clocks(m.heap, VIEW_BYTES))
+        group.at_exit = View(allocate_for_clocks(m.heap, VIEW_BYTES))
         start = SHARED_APERTURE + (rank << RANK_SHIFT if m.code.independent_lanes else 0)
         open_region(m, group.shared, Space.SHARED, start, m.code.shared_bytes)
         group.waves = Wave(allocate(m.heap, m.code.waves_per_group * WAVE_BYTES))
@@ -91,7 +91,7 @@ def _start_group(m: Machine, group: Group, cluster: int, rank: int) -> None:
     )
     group.watch = m.watches[group.index] if m.watches else 0
     fill_bytes(group.gate.address, 0, GATE_BYTES)
-    fill_bytes(group.farewell.address, 0, VIEW_BYTES)
+    fill_bytes(group.at_exit.address, 0, VIEW_BYTES)
     shared = group.shared
     fill_bytes(shared.data.address, 0, shared.size)
     forget_history(shared, NEVER_WRITTEN)
@@ -129,7 +129,7 @@ def admit(m: Machine) -> None:
 def _check_visitors(m: Machine, group: Group) -> None:
     for index in range(group.visitors.count):
         visit = group.visitors.events[index]
-        late = unknown_lanes(m.heap, group.farewell.clocks[0], visit.actor, visit.lanes, visit.time)
+        late = unknown_lanes(m.heap, group.at_exit.clocks[0], visit.actor, visit.lanes, visit.time)
         if late:
             report_exited_owner(m, group.index, visit.actor, late, visit.site)
     group.visitors.count = 0

@@ -7,7 +7,7 @@ warm. More are admitted, up to what the chip holds, only when those cannot finis
 from __future__ import annotations
 
 from sim.atomics.clocks import collect_clocks, copy_clock, start_clocks
-from sim.engine.interpreter import begin_turn, is_laggard, next_random, run_wave
+from sim.engine.interpreter import begin_turn, is_slow, next_random, run_wave
 from sim.engine.residency import admit, retire
 from sim.native.functions import native
 from sim.native.primitives import copy_bytes
@@ -73,9 +73,9 @@ def _end_round(m: Machine) -> None:
     activity = m.moves + m.progress + m.launched
     m.quiet_rounds = m.quiet_rounds + 1 if activity == m.round_activity else 0
     m.round_activity, m.cursor = activity, 0
-    m.laggards_run = m.quiet_rounds > 0 or m.steps >= m.laggards_due
-    if m.laggards_run:
-        m.laggards_due = m.steps + LONGEST_LAG
+    m.slow_waves_run = m.quiet_rounds > 0 or m.steps >= m.slow_waves_due
+    if m.slow_waves_run:
+        m.slow_waves_due = m.steps + LONGEST_LAG
     if m.resident_count == 0:
         m.stop = Stop.FINISHED
     elif m.quiet_rounds >= QUIET_ROUNDS_UNTIL_IDLE * (2 if m.preempts else 1):
@@ -94,7 +94,7 @@ def run(m: Machine) -> int:
             _end_round(m)
             continue
         wave = _wave_at(m, m.cursor)
-        if (resumed and wave.turn_left) or (not resumed and is_laggard(m) and not m.laggards_run):
+        if (resumed and wave.turn_left) or (not resumed and is_slow(m) and not m.slow_waves_run):
             m.cursor, resumed = m.cursor + 1, False
             continue
         if not resumed:

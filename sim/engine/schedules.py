@@ -24,7 +24,7 @@ class Schedule:
     shuffle: int = 0  # if not 0, the seed that varies turns
     # The chance that a wave loses its turn at a barrier, an atomic or a handler.
     preemption: float = 0
-    laggards: int = 0  # a mask of each workgroup's waves, in running order, that run only when no other can
+    slow_waves: int = 0  # a mask of each workgroup's waves, in running order, that run only when no other can
     first_group_lags: bool = False  # so do all the waves of the first resident workgroup, in running order
     slow_waiters: bool = False  # a waiter that is woken looks at its barrier only later
     landing: Landing = Landing.LATE  # how soon operations in flight complete
@@ -35,10 +35,10 @@ def follow_schedule(running: Running, schedule: Schedule) -> None:
     m.quantum, m.reverse_waves = schedule.quantum, schedule.reverse_waves
     if schedule.shuffle:
         m.random, m.varies_turns = schedule.shuffle << 1 | 1, True
-    if schedule.preemption or schedule.laggards or schedule.first_group_lags:
-        m.preempts, m.laggards_due = 1 + round(256 * schedule.preemption), LONGEST_LAG
-        m.laggards = sum((schedule.laggards >> at % waves & 1) << at for at in range(64))
-        m.laggards |= (schedule.first_group_lags << waves) - schedule.first_group_lags
+    if schedule.preemption or schedule.slow_waves or schedule.first_group_lags:
+        m.preempts, m.slow_waves_due = 1 + round(256 * schedule.preemption), LONGEST_LAG
+        m.slow_waves = sum((schedule.slow_waves >> at % waves & 1) << at for at in range(64))
+        m.slow_waves |= (schedule.first_group_lags << waves) - schedule.first_group_lags
     landings = running.state(Landings)
     landings.when, landings.slow_waiters = schedule.landing, schedule.slow_waiters
     if schedule.reverse_groups or schedule.shuffle_groups:

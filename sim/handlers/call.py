@@ -41,13 +41,13 @@ class Call:
     """
 
     def __init__(
-        self, running: Running, wave: Wave, party: Sequence[tuple[Instruction, Effect, int]]
+        self, running: Running, wave: Wave, meeting: Sequence[tuple[Instruction, Effect, int]]
     ) -> None:
-        self.running, self.wave, self._party = running, wave, party
+        self.running, self.wave, self._meeting = running, wave, meeting
         self._registers = wave.registers.address
-        self.effect = party[0][1]
+        self.effect = meeting[0][1]
         self.site = self.effect.site
-        self.lanes = sum(lanes for _, _, lanes in party)  # never negative
+        self.lanes = sum(lanes for _, _, lanes in meeting)  # never negative
         self.held = 0  # the lanes that `resume` lets go, and not the handler's return
         self.trace = running.trace_of(wave)
         self.tracking = bool(running.machine.code.tracking)
@@ -74,7 +74,7 @@ class Call:
 
     def input(self, index: int) -> NDArray[Any]:
         merged = None
-        for instruction, effect, lanes in self._party:
+        for instruction, effect, lanes in self._meeting:
             values = self._register(instruction.inputs[index], effect.inputs[index].bits)
             merged = values.copy() if merged is None else np.where(self._chosen(lanes), values, merged)
         assert merged is not None
@@ -83,7 +83,7 @@ class Call:
     def scalar(self, index: int) -> int:
         """An input of the first lane."""
         lane = self.first_lane
-        instruction, effect, _ = next(part for part in self._party if part[2] >> lane & 1)
+        instruction, effect, _ = next(part for part in self._meeting if part[2] >> lane & 1)
         return int(self._register(instruction.inputs[index], effect.inputs[index].bits)[lane])
 
     def is_uniform(self, index: int) -> bool:
@@ -91,7 +91,7 @@ class Call:
         return bool((values == values[0]).all())
 
     def output(self, index: int, values: ArrayLike, lanes: int = ALL_64) -> None:
-        for instruction, effect, here in self._party:
+        for instruction, effect, here in self._meeting:
             register = self._register(instruction.outputs[index], effect.outputs[index].bits)
             np.copyto(register, np.asarray(values), "unsafe", where=self._chosen(here & lanes))
 
@@ -111,7 +111,7 @@ class Call:
         """Many inputs of 32 bits at once, a row for each."""
         registers = self._words()
         merged: NDArray[np.uint32] | None = None
-        for instruction, _, lanes in self._party:
+        for instruction, _, lanes in self._meeting:
             values = registers[instruction.inputs.view(first + count)[first:] // CACHE_LINE]
             merged = values if merged is None else np.where(self._chosen(lanes), values, merged)
         assert merged is not None
@@ -120,7 +120,7 @@ class Call:
     def set_words(self, values: NDArray[np.uint32], outputs: slice | None = None) -> None:
         """Set outputs of 32 bits, by default one for each row of `values`."""
         registers = self._words()
-        for instruction, effect, lanes in self._party:
+        for instruction, effect, lanes in self._meeting:
             rows = instruction.outputs.view(len(effect.outputs))[outputs or slice(len(values))] // CACHE_LINE
             everyone = lanes.bit_count() == self.running.launch.wave_size
             registers[rows] = values if everyone else np.where(self._chosen(lanes), values, registers[rows])

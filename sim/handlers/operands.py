@@ -12,7 +12,7 @@ def by_operands(call: Call) -> dict[tuple[int, ...], int]:
     if all(column.count(column[0]) == len(column) for column in columns):
         return {tuple(column[0] for column in columns): call.lanes}
     rows = list(zip(*columns, strict=True))
-    parties: dict[tuple[int, ...], int] = {}
+    found: dict[tuple[int, ...], int] = {}
     for lane in bits(call.lanes):
-        parties[rows[lane]] = parties.get(rows[lane], 0) | 1 << lane
-    return parties
+        found[rows[lane]] = found.get(rows[lane], 0) | 1 << lane
+    return found

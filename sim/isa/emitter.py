@@ -229,7 +229,7 @@ class Emitter(Builder):
         return self.effect(Opcode.FENCE, [], [], order=order, scope=scope, planes=planes)
 
     def barrier(self, planes: Planes, aligned: bool = True, in_python: Handler | None = None) -> Effect:
-        """Arrive at the workgroup barrier and wait. `in_python` takes its place if `program.hosts_barrier`."""
+        """Arrive at the workgroup barrier and wait. `in_python` takes its place if `program.barrier_is_handler`."""
         meets = Meets.ALIGNED if aligned else Meets.WAVE
         return self.effect(
             Opcode.BARRIER, [], [], in_python, meets=meets, planes=planes, line=self.location.ir_line

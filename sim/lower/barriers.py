@@ -18,7 +18,7 @@ def settle_barriers(program: Program) -> None:
     """Hand barriers to Python if the program needs that. If not, fold the usual two fences into each."""
     for block in program.blocks:
         effects = list(block.effects())
-        if program.hosts_barrier:
+        if program.barrier_is_handler:
             for effect in effects:
                 effect.opcode = Opcode.HANDLER if effect.opcode == Opcode.BARRIER else effect.opcode
             continue

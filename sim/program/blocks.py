@@ -73,4 +73,4 @@ class Program:
     sites: list[Site] = field(default_factory=list)
     skipped: list[Site] = field(default_factory=list)  # not translated, since this launch cannot reach them
     keeps_shared_history: bool = False  # it has operations on shared memory that a barrier does not order
-    hosts_barrier: bool = False  # it needs the workgroup barrier's Python form
+    barrier_is_handler: bool = False  # it needs the workgroup barrier's Python form

@@ -134,7 +134,7 @@ class Order(IntFlag):
 class Planes(IntFlag):
     """Happens-before is kept once per plane. A plane's index is the position of its bit.
 
-    What is ordered in SHARED or GLOBAL but not in its STRICT twin is a note. The PROXY planes hold the
+    What is ordered in SHARED or GLOBAL but not in its STRICT plane is a note. The PROXY planes hold the
     accesses that a proxy fence has since made visible to the asynchronous proxy.
     """
 
@@ -153,7 +153,7 @@ class Planes(IntFlag):
 
 
 PLANE_COUNT, GLOBAL_PLANE = 6, 1
-TO_STRICT, TO_PROXY = 2, 4  # from the index of SHARED or GLOBAL to that of its twin
+TO_STRICT, TO_PROXY = 2, 4  # from the index of SHARED or GLOBAL to that of its STRICT or PROXY plane
 
 
 class Access(IntFlag):

@@ -242,7 +242,7 @@ class Group(Struct):
     barrier_pc: int
     barrier_planes: int  # the planes that all of them fence, or -1 if they differ
     gate: Gate
-    farewell: View  # what its threads knew when they exited
+    at_exit: View  # what its threads knew when they exited
     visitors: Annotated[Log, Inline()]  # accesses by other workgroups
     shared: Annotated[Region, Inline()]
 
@@ -332,10 +332,10 @@ class Machine(Struct):
     reverse_waves: int
     varies_turns: int
     random: int  # the state of the schedule's generator
-    preempts: int  # 0 if no wave can lose its turn; else 1 + how often in 256 one that is no laggard does
-    laggards: int  # the waves that run only when no other can: bit i is for every 64th resident one from i
-    laggards_due: int  # the step at which they get a round all the same
-    laggards_run: int  # in this round
+    preempts: int  # 0 if no wave can lose its turn; else 1 + how often in 256 one that is not slow does
+    slow_waves: int  # the waves that run only when no other can: bit i is for every 64th resident one from i
+    slow_waves_due: int  # the step at which they get a round all the same
+    slow_waves_run: int  # in this round
     cursor: int
     quiet_rounds: int
     round_activity: int
@@ -347,9 +347,9 @@ class Machine(Struct):
     progress: int  # changes to anything that a thread could be waiting for
     stop: int
     current: Wave
-    party_size: int  # the paths that run the current collective together
-    party_lanes: int
-    party: Annotated[Path, Inline(MAX_LANES)]
+    meeting_size: int  # the paths that run the current collective together
+    meeting_lanes: int
+    meeting: Annotated[Path, Inline(MAX_LANES)]
 
     # Ordering.
     time: int

@@ -19,10 +19,10 @@ EXTREMES = {
     "waves and workgroups run in reverse, and operations land at once": Schedule(
         reverse_waves=True, reverse_groups=True, landing=Landing.AT_ONCE
     ),
-    "the first wave runs ahead": Schedule(laggards=OTHER_WAVES, landing=Landing.AT_ONCE),
-    "the last wave runs ahead": Schedule(laggards=OTHER_WAVES, reverse_waves=True, landing=Landing.AT_ONCE),
-    "the first wave falls behind": Schedule(laggards=FIRST_WAVE, landing=Landing.AT_ONCE),
-    "the last wave falls behind": Schedule(laggards=FIRST_WAVE, reverse_waves=True, slow_waiters=True),
+    "the first wave runs ahead": Schedule(slow_waves=OTHER_WAVES, landing=Landing.AT_ONCE),
+    "the last wave runs ahead": Schedule(slow_waves=OTHER_WAVES, reverse_waves=True, landing=Landing.AT_ONCE),
+    "the first wave falls behind": Schedule(slow_waves=FIRST_WAVE, landing=Landing.AT_ONCE),
+    "the last wave falls behind": Schedule(slow_waves=FIRST_WAVE, reverse_waves=True, slow_waiters=True),
     "waves take the shortest turns, and waiters are slow to wake": Schedule(
         quantum=1, preemption=1, slow_waiters=True
     ),
@@ -47,7 +47,7 @@ def numbered_schedule(number: int, seed: int, waves: int) -> Schedule | None:
         shuffle_groups=draw.getrandbits(31) + 1,
         shuffle=draw.getrandbits(31) + 1,
         preemption=draw.choice((0.05, 0.3, 1)),
-        laggards=(one_wave, ~one_wave, draw.getrandbits(waves), 0)[number % 4],
+        slow_waves=(one_wave, ~one_wave, draw.getrandbits(waves), 0)[number % 4],
         slow_waiters=draw.random() < 0.5,
         landing=draw.choice((Landing.SEEDED, *Landing)),
     )

@@ -181,10 +181,10 @@ def test_array_elements_are_separate_barriers(space, step):
 
 
 @pytest.mark.parametrize(
-    ("lines", "hosted"), [([SIGNAL_ALL, WAIT_ALL], False), ([SIGNAL_ALL, WRITE, WAIT_ALL], True)]
+    ("lines", "is_handler"), [([SIGNAL_ALL, WAIT_ALL], False), ([SIGNAL_ALL, WRITE, WAIT_ALL], True)]
 )
-def test_adjacent_halves_become_the_core_s_barrier(lines, hosted, tmp_path):
+def test_adjacent_halves_become_the_core_s_barrier(lines, is_handler, tmp_path):
     b = Emitter(Shape("k", find_target("gfx1200"), 32, (64, 1, 1)))
     open_input(tmp_path / "k.ll", content=module(lines).encode()).translate(b)
     b.finish()
-    assert b.program.hosts_barrier == hosted
+    assert b.program.barrier_is_handler == is_handler

@@ -78,7 +78,7 @@ def test_a_look_back_larger_than_the_chip_stays_clean(target):
 
 
 @on_both
-def test_a_wait_that_never_looks_idle_does_not_starve_a_laggard(target):
+def test_a_wait_that_never_looks_idle_does_not_starve_a_slow_wave(target):
     counting = "atomicrmw add ptr %y, i32 1 monotonic; %a.w = load atomic i32, ptr %x monotonic, align 4"
     wait = spin("a", counting, 6).replace("icmp eq i32 %a.v", "icmp eq i32 %a.w")
     body = two_threads(wait, "store atomic i32 6, ptr %x monotonic, align 4")

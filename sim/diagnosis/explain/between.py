@@ -60,10 +60,10 @@ class Ran:
 
 def opaque(ran: Iterable[Ran]) -> list[Ran]:
     """The instructions written in Python that may order memory. They have no fields to say how."""
-    hosted = (
+    handlers = (
         one for one in ran if one.site.opcode == Opcode.HANDLER and Fact.AWAITED_BY not in one.site.facts
     )
-    return [one for one in hosted if MAY_SYNCHRONISE.search(one.site.name)]
+    return [one for one in handlers if MAY_SYNCHRONISE.search(one.site.name)]
 
 
 def phases_in(ran: Iterable[Ran], kind: type[PhaseArrival | PhaseWait]) -> list[tuple[Phase, Ran]]:

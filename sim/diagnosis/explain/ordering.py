@@ -94,9 +94,11 @@ def _trails(pair: Pair, between: Between) -> list[str]:
     sides = [(f"{issuer} then runs", first), (f"before {second.access}, {second.who} runs", second)]
     for lead, side in [("in between, the thread runs", first)] if first.thread == second.thread else sides:
         ran = between.of_thread(side.thread)
-        hosted = {one.position for one in opaque(ran)}
+        handlers = {one.position for one in opaque(ran)}
         kept = (
-            one for one in ran if one.position in hosted or one.site.opcode in (Opcode.FENCE, Opcode.BARRIER)
+            one
+            for one in ran
+            if one.position in handlers or one.site.opcode in (Opcode.FENCE, Opcode.BARRIER)
         )
         listed = list(
             dict.fromkeys(pair.instruction(one.site) for one in kept if one.site is not second.site)

@@ -1,4 +1,4 @@
-"""AMD's barrier instructions. `barriers.split` and `barriers.named` have their model."""
+"""AMD's barrier instructions. `barriers.amd_split` and `barriers.amd_named` have their model."""
 
 from __future__ import annotations
 
@@ -176,7 +176,7 @@ def _choose_forms(b: Emitter) -> None:
         if _is_half(signal, "signal") and _is_half(wait, "wait")
     ]
     if 2 * len(pairs) < len(uses.operations):
-        b.program.hosts_barrier = True
+        b.program.barrier_is_handler = True
         b.exit_hooks[leave_program] = None
         return
     for block, signal, wait in pairs:

@@ -33,7 +33,7 @@ def _block_barrier(s: Statement, spelling: str) -> None:
     if action == "sync" and number.equals(0) and count.equals(0):
         b.barrier(Planes.ALL, aligned, in_python=instruction)
         return
-    b.program.hosts_barrier |= not number.const
+    b.program.barrier_is_handler |= not number.const
     meets = Meets.ALIGNED if aligned else Meets.WAVE
     effect = b.handler(instruction, [number, count], votes, [32] * first, meets, KINDS[action])
     if votes:

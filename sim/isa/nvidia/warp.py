@@ -44,7 +44,7 @@ def _members(s: Statement) -> Value | None:
     return s.source(len(s) - 1, 32) if s.take("sync") else None
 
 
-def _party(b: Emitter, members: Value | None, kind: int) -> Value:
+def _present_lanes(b: Emitter, members: Value | None, kind: int) -> Value:
     return b.ballot(b.const(1, 1), members, kind).resize(32)
 
 
@@ -55,12 +55,12 @@ def _synchronise_warp(s: Statement) -> None:
 
 @ptx("activemask.b32")
 def _active_mask(s: Statement) -> None:
-    s.write(0, _party(s.b, None, 0))
+    s.write(0, _present_lanes(s.b, None, 0))
 
 
 @ptx("elect.sync")
 def _elect(s: Statement) -> None:
-    leader = integers.trailing_zeros(_party(s.b, s.source(1, 32), Collective.ELECT))
+    leader = integers.trailing_zeros(_present_lanes(s.b, s.source(1, 32), Collective.ELECT))
     s.write(0, [leader, leader.eq(s.b.lane())])
 
 
@@ -97,7 +97,7 @@ def _vote(s: Statement) -> None:
     kind = Collective[mode.upper()]
     votes = b.ballot(~vote if mode == "all" else vote, members, kind).resize(32)
     if mode == "uni":
-        s.write(0, votes.eq(0) | votes.eq(_party(b, members, kind)))
+        s.write(0, votes.eq(0) | votes.eq(_present_lanes(b, members, kind)))
     else:
         s.write(0, votes if mode == "ballot" else votes.eq(0) if mode == "all" else votes.ne(0))
 
@@ -129,13 +129,13 @@ def _reduce(s: Statement) -> None:
     )
     if kind.form and s.take("abs"):
         total = floats.absolute(total, kind.form)
-    party = _party(b, members, Collective.REDUX)
-    following = integers.trailing_zeros(party & b.const(32, -2) << b.lane())
+    present = _present_lanes(b, members, Collective.REDUX)
+    following = integers.trailing_zeros(present & b.const(32, -2) << b.lane())
     for _ in range(5):
         got = b.permute(pack([total, following]), following, NO_LANE << 32, members, Collective.REDUX)
         total = following.compare("ult", 32).select(combine(total, got.field(0, 32)), total)
         following = got.field(32, 32)
-    s.write(0, b.permute(total, integers.trailing_zeros(party), 0, members, Collective.REDUX))
+    s.write(0, b.permute(total, integers.trailing_zeros(present), 0, members, Collective.REDUX))
 
 
 @intrinsic("llvm.nvvm.redux.sync.{add,min,max,umin,umax,and,or,xor}")

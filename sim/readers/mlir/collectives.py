@@ -1,7 +1,7 @@
 """The `gpu` dialect's shuffles and reductions, as its documentation defines them.
 
 Upstream's lowerings assume whole waves, widths that are powers of two, and for `gpu.all_reduce` a wave of 32.
-A party is an `i64` with a bit for each lane that takes part.
+`present` is an `i64` with a bit for each lane that takes part.
 """
 
 from __future__ import annotations
@@ -44,7 +44,7 @@ def _lane(w: Writer) -> str:
     return w.cast("arith.index_castui", w.emit("gpu.lane_id"), "index", "i32")
 
 
-def _party(w: Writer) -> str:
+def _present_lanes(w: Writer) -> str:
     """The lanes that run the operation. On NVIDIA, a `uniform` one waits for the whole warp."""
     word, everyone = f"i{w.machine.wave_size}", w.constant(1, "i1")
     if w.machine.vendor == "amd":
@@ -57,27 +57,27 @@ def _party(w: Writer) -> str:
 
 
 def _first_lanes(w: Writer, count: str) -> str:
-    """The party of that many lanes, from 1 to 64."""
+    """The mask of that many lanes, from 1 to 64."""
     absent = w.cast("arith.extui", w.arith("subi", w.constant(64), count), "i32", "i64")
     return w.arith("shrui", w.constant(-1, "i64"), absent, "i64")
 
 
-def _lowest(w: Writer, party: str) -> str:
-    lane = w.emit(f'"llvm.intr.cttz"({party}) <{{is_zero_poison = false}}> : (i64) -> i64')
+def _lowest(w: Writer, present: str) -> str:
+    lane = w.emit(f'"llvm.intr.cttz"({present}) <{{is_zero_poison = false}}> : (i64) -> i64')
     return w.cast("arith.trunci", lane, "i64", "i32")
 
 
-def _word_of(w: Writer, source: str, word: str, party: str) -> str:
+def _word_of(w: Writer, source: str, word: str, present: str) -> str:
     machine = w.machine
     if machine.vendor == "nvidia":
-        members = w.cast("arith.trunci", party, "i64", "i32")
+        members = w.cast("arith.trunci", present, "i64", "i32")
         return w.emit(f"nvvm.shfl.sync idx {members}, {word}, {source}, {w.constant(31)} : i32 -> i32")
     if machine.generation in (10, 11) and machine.wave_size == 64:  # `ds_bpermute` keeps to half of the wave
         return w.emit(f'llvm.call_intrinsic "llvm.amdgcn.wave.shuffle"({word}, {source}) : (i32, i32) -> i32')
     return w.emit(f"rocdl.ds_bpermute {w.arith('shli', source, 2)}, {word} : (i32, i32) -> i32")
 
 
-def _value_of(w: Writer, source: str, value: str, party: str) -> str:
+def _value_of(w: Writer, source: str, value: str, present: str) -> str:
     """Another lane's value, moved a word at a time."""
     kind = w.made.result_types[0]
     shape, scalar = shape_and_scalar(kind)
@@ -88,7 +88,7 @@ def _value_of(w: Writer, source: str, value: str, party: str) -> str:
     value = w.cast("llvm.bitcast", w.cast("arith.bitcast", value, kind, plain), plain, exact)
     value = w.cast("llvm.bitcast", w.cast("llvm.zext", value, exact, padded), padded, words)
     for index in range(count):
-        word = _word_of(w, source, w.emit(f"vector.extract {value}[{index}] : i32 from {words}"), party)
+        word = _word_of(w, source, w.emit(f"vector.extract {value}[{index}] : i32 from {words}"), present)
         value = w.emit(f"vector.insert {word}, {value}[{index}] : i32 into {words}")
     value = w.cast("llvm.trunc", w.cast("llvm.bitcast", value, words, padded), padded, exact)
     return w.cast("arith.bitcast", w.cast("llvm.bitcast", value, exact, plain), plain, kind)
@@ -112,14 +112,14 @@ def rotate(w: Writer) -> None:
     _check_fits(w, width)
     within = w.arith("andi", w.arith("addi", lane, w.made.integer("offset", 0)), width - 1)
     source = w.arith("ori", w.arith("andi", lane, -width), within)
-    w.finish(_value_of(w, source, w.made.operands[0], _party(w)), w.compare("ult", lane, width))
+    w.finish(_value_of(w, source, w.made.operands[0], _present_lanes(w)), w.compare("ult", lane, width))
 
 
 def subgroup_broadcast(w: Writer) -> None:
     if w.machine.vendor == "amd":
         return w.keep()
-    (value, *lane), party = w.made.operands, _party(w)
-    return w.finish(_value_of(w, lane[0] if lane else _lowest(w, party), value, party))
+    (value, *lane), present = w.made.operands, _present_lanes(w)
+    return w.finish(_value_of(w, lane[0] if lane else _lowest(w, present), value, present))
 
 
 def _check_fits(w: Writer, lanes: int) -> None:
@@ -144,16 +144,16 @@ def _combined(w: Writer, x: str, y: str) -> str:
     return w.emit(f"scf.execute_region -> {kind} {{\n{region}\n}}")
 
 
-def _reduced(w: Writer, value: str, party: str, size: int, stride: int = 1) -> str:
+def _reduced(w: Writer, value: str, present: str, size: int, stride: int = 1) -> str:
     """A butterfly. The lanes of a half agree, so any that takes part speaks for it; an empty half adds nothing."""
     kind, lane = w.made.result_types[0], _lane(w)
     for half in (1 << step for step in range(size.bit_length() - 1)):
         first = w.arith("andi", w.arith("xori", lane, half * stride), ~((half - 1) * stride))
         pattern = w.constant(sum(1 << index * stride for index in range(half)), "i64")
         other_half = w.arith("shli", pattern, w.cast("arith.extui", first, "i32", "i64"), "i64")
-        others = w.arith("andi", other_half, party, "i64")
+        others = w.arith("andi", other_half, present, "i64")
         is_empty = w.compare("eq", others, 0, "i64")
-        other = _value_of(w, w.select(is_empty, lane, _lowest(w, others)), value, party)
+        other = _value_of(w, w.select(is_empty, lane, _lowest(w, others)), value, present)
         value = w.select(is_empty, value, _combined(w, value, other), kind)
     return value
 
@@ -161,7 +161,7 @@ def _reduced(w: Writer, value: str, party: str, size: int, stride: int = 1) -> s
 def subgroup_reduce(w: Writer) -> None:
     size, stride = w.made.integer("cluster_size", w.machine.wave_size), w.made.integer("cluster_stride", 1)
     _check_fits(w, size * stride)
-    w.finish(_reduced(w, w.made.operands[0], _party(w), size, stride))
+    w.finish(_reduced(w, w.made.operands[0], _present_lanes(w), size, stride))
 
 
 def all_reduce(w: Writer) -> None:
@@ -172,14 +172,14 @@ def all_reduce(w: Writer) -> None:
         )
     slots = f"memref<{MOST_WAVES + 1}x{w.made.result_types[0]}, 3>"
     totals, last = w.shared_array("all_reduce", slots), w.constant(MOST_WAVES, "index")
-    thread, waves, party = thread_number(w), wave_count(w), _party(w)
-    total, wave = _reduced(w, w.made.operands[0], party, w.machine.wave_size), wave_number(w)
-    with w.only_if(w.compare("eq", _lane(w), _lowest(w, party))):
+    thread, waves, present = thread_number(w), wave_count(w), _present_lanes(w)
+    total, wave = _reduced(w, w.made.operands[0], present, w.machine.wave_size), wave_number(w)
+    with w.only_if(w.compare("eq", _lane(w), _lowest(w, present))):
         w.do(f"memref.store {total}, {totals}[{wave}] : {slots}")
     w.do("gpu.barrier")
     with w.only_if(w.compare("ult", thread, waves, "index")):
-        party = _first_lanes(w, w.cast("arith.index_castui", waves, "index", "i32"))
-        total = _reduced(w, w.emit(f"memref.load {totals}[{thread}] : {slots}"), party, MOST_WAVES)
+        present = _first_lanes(w, w.cast("arith.index_castui", waves, "index", "i32"))
+        total = _reduced(w, w.emit(f"memref.load {totals}[{thread}] : {slots}"), present, MOST_WAVES)
         with w.only_if(w.compare("eq", thread, 0, "index")):
             w.do(f"memref.store {total}, {totals}[{last}] : {slots}")
     w.do("gpu.barrier")

@@ -21,7 +21,7 @@ from sim.studies.repair.dataflow import Dataflow
 from sim.studies.repair.routes import is_strong, logged, sited_events
 
 CORE_KINDS = {Opcode.BARRIER: "barrier", Opcode.SYNC_LANES: "warp sync", Opcode.FENCE: "fence"}
-HOSTED_KINDS = {  # by name; the first that matches
+HANDLER_KINDS = {  # by name; the first that matches
     r"mbarrier.*wait": "wait",
     r"fence|membar": "fence",
     r"mbarrier|barrier\.(init|join|leave|state)|griddep": None,
@@ -80,7 +80,7 @@ def _kind(site: Site, lines: Sequence[str]) -> str | None:
     if site.opcode != Opcode.HANDLER or Fact.AWAITED_BY in site.facts:
         return CORE_KINDS.get(site.opcode)
     name = lines[site.location.ir_line - 1] if "asm" in site.name else site.name
-    return next((kind for pattern, kind in HOSTED_KINDS.items() if re.search(pattern, name)), None)
+    return next((kind for pattern, kind in HANDLER_KINDS.items() if re.search(pattern, name)), None)
 
 
 def attendances(setup: Setup) -> list[Attendance]:

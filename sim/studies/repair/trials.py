@@ -98,7 +98,7 @@ class Bench:
 
     def preempts(self, trial: Trial) -> bool:
         schedule = self._schedule(trial.schedule)
-        return bool(schedule.preemption or schedule.laggards or schedule.first_group_lags)
+        return bool(schedule.preemption or schedule.slow_waves or schedule.first_group_lags)
 
     def prepared(self, trial: Trial, launch: int) -> Setup:
         setup = self.subject.prepare(trial.text.encode(), launch)

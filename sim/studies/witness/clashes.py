@@ -56,14 +56,14 @@ class _Prober(Meddler):
         for index, sites in enumerate(self._sides):
             probed[list(sites)] |= 1 << index
         self.machine.probed = U8s(execution.own(probed))
-        self._device = execution.running
+        self._running = execution.running
         self._undo: list[tuple[Contents, NDArray[Any], Contents]] = []
 
     def on_hit(self, hit: Hit) -> None:
         self.machine.clashes.count = self._written = 0  # the log keeps only the clashes of writes
-        self._device.after_check = self._after_check
+        self._running.after_check = self._after_check
         hit.run()
-        self._device.after_check = None
+        self._running.after_check = None
         self._restore()
         if hit.effect.opcode == Opcode.LOAD:
             self.on_load(hit)
@@ -73,7 +73,7 @@ class _Prober(Meddler):
     def on_load(self, hit: Hit) -> None:
         """A load has filled its registers."""
 
-    def on_hosted_read(self, region: Region) -> None:
+    def on_handler_read(self, region: Region) -> None:
         """An instruction that is written in Python is about to read."""
 
     def on_written(self, hit: Hit) -> None:
@@ -82,7 +82,7 @@ class _Prober(Meddler):
     def _after_check(self, region: Region) -> None:
         self._restore()
         if not self.machine.access.flags & Access.WRITE:
-            self.on_hosted_read(region)
+            self.on_handler_read(region)
             self.machine.clashes.count = self._written
         self._written = self.machine.clashes.count
 
@@ -119,7 +119,7 @@ class _Prober(Meddler):
     def write(self, memory: Contents, places: NDArray[Any], values: Contents) -> None:
         if (memory[places] != values).any():
             memory[places], self.changed = values, True
-            self._device.changed()
+            self._running.changed()
 
 
 class OlderValue(_Prober):
@@ -138,7 +138,7 @@ class OlderValue(_Prober):
                 self._missed.add(key)
                 self.load(hit, clash.lanes, clash.region.start + clash.offsets, clash.older)
 
-    def on_hosted_read(self, region: Region) -> None:
+    def on_handler_read(self, region: Region) -> None:
         for clash in self.clashes(with_writes=True, first=self._written):
             self.show(region, clash.offsets, clash.older)
 
@@ -155,7 +155,7 @@ class LateWrite(_Prober):
             overtaken |= int(np.bitwise_or.reduce(clash.theirs[own]))
             plain = ~own & (clash.flags & Access.STRONG == 0)  # a later atomic would have read this write
             self.write(clash.memory, clash.offsets[plain], clash.older[plain])
-        if overtaken and not hit.is_hosted:
+        if overtaken and not hit.is_handler:
             hit.run(overtaken)
             self.changed = True
 
@@ -226,7 +226,7 @@ class LateRead(_Prober):
             rows, lanes = np.nonzero(masks.view(np.uint64)[:, None] & LANE_BITS)
             self.load(hit, lanes, addresses[rows], values[rows])
 
-    def on_hosted_read(self, region: Region) -> None:
+    def on_handler_read(self, region: Region) -> None:
         if self.machine.time == self._time:
             addresses, _, values = self._foreseen()
             self.show(region, addresses - region.start, values)

@@ -42,12 +42,12 @@ class Hit:
     instruction: Instruction
 
     @property
-    def is_hosted(self) -> bool:
+    def is_handler(self) -> bool:
         return self.effect.opcode == Opcode.HANDLER
 
     def run(self, lanes: int = 0) -> None:
         wave = self.call.wave
-        if self.is_hosted:
+        if self.is_handler:
             self.effect.payload(self.call)
             return
         run_access(wave, self.instruction, lanes or self.call.lanes)
