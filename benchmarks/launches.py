@@ -63,7 +63,10 @@ class Axpy:
     def __init__(self, bytes_of_y=X.nbytes):
         self.device = sim.Device("sm_90")
         self.kernel, self.stream = self.device.load(AXPY).kernel(), self.device.stream()
-        self.x, self.y = self.device.allocate(X.nbytes), self.device.allocate(bytes_of_y) + bytes_of_y - X.nbytes
+        self.x, self.y = (
+            self.device.allocate(X.nbytes),
+            self.device.allocate(bytes_of_y) + bytes_of_y - X.nbytes,
+        )
         self.stream.copy(self.x, X)
         self.stream.fill(self.y, 0, X.nbytes)
 
@@ -116,7 +119,9 @@ def main():
     print(f"memory over 10,000 launches that nothing waits for: {sizes[1] - sizes[0]:+.2f} MiB")
 
     before, large = resident_mebibytes(), Axpy(bytes_of_y=40 << 30)
-    print(f"on the end of a buffer of 40 GiB: {large.timed():.3f} ms, {resident_mebibytes() - before:+.2f} MiB")
+    print(
+        f"on the end of a buffer of 40 GiB: {large.timed():.3f} ms, {resident_mebibytes() - before:+.2f} MiB"
+    )
 
 
 main()

@@ -50,7 +50,7 @@ def same_as(buffer: str, offset: int = 0) -> Alias:
 
 
 class Studies(TypedDict, total=False):
-    """What every way of running takes. docs/python.md describes each."""
+    """What every way of running takes. docs/usage.md describes each."""
 
     strict: bool
     timing: Mapping[str, float] | None

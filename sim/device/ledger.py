@@ -28,11 +28,14 @@ class Ledger:
         self.remarks.update(dict.fromkeys(running.remarks))
         self.printed += running.printed
 
-    def add(self, finding: Finding, rule: str = "") -> None:
+    def add(self, finding: Finding, rule: str = "", is_note: bool = False) -> None:
         sites = tuple(
             (place.origin and place.origin.ir, place.ir_line, place.frames) for place in finding.sites
         )
-        _merge(self.findings, {(finding.kind, rule or finding.missing, sites): finding})
+        _merge(
+            self.notes if is_note else self.findings,
+            {(finding.kind, rule or finding.missing, sites): finding},
+        )
 
 
 def _merge(known: dict[Hashable, Finding], new: Mapping[Hashable, Finding]) -> None:

@@ -11,14 +11,15 @@ from numpy.typing import NDArray
 from sim.common.findings import Finding, Kind, Place, counted
 from sim.device.ordering import Position
 from sim.device.queues import Queues
-from sim.diagnosis.commands import Command, Touch, race_between
+from sim.diagnosis.commands import SAME_VALUE, Command, Touch, race_between
 from sim.diagnosis.explain.addresses import complaint_within
 from sim.engine.execution import events_of
 from sim.memory.allocations import Allocation
+from sim.memory.marks import claim_of
 from sim.memory.misuse import life_of, why_not_freeable
 from sim.memory.ranges import check_range
 from sim.memory.unwritten import copy_written, set_written
-from sim.state.codes import Access, Keeps
+from sim.state.codes import Access, Claim, Keeps
 from sim.state.heap import deallocate
 from sim.state.lasting import Mark
 from sim.state.structs import Log
@@ -57,7 +58,7 @@ class RangeCommand:
         finding = Finding(kind=kind, message=message, sites=sites, details=[detail] if detail else [])
         self.queues.ledger.add(finding, label)
 
-    def _span(self, address: int, size: int, flags: int) -> ByteRange | None:
+    def _span(self, address: int, size: int, flags: int, stored: Bytes | int | None = None) -> ByteRange | None:
         made, verb = self.memory.at(address), "write" if flags & Access.WRITE else "read"
         who = f"a {self.command.noun}" if self.command.stream else "the host"
         what = f"a {verb} of {counted(size, 'byte')} by {who}"
@@ -82,11 +83,11 @@ class RangeCommand:
             )
         else:
             span = ByteRange(made, address - made.address, address - made.address + size)
-            self._check(span, flags, self.keeps)
+            self._check(span, flags, self.keeps, stored)
             return span
         return None
 
-    def _check(self, span: ByteRange, flags: int, keeps: bool) -> None:
+    def _check(self, span: ByteRange, flags: int, keeps: bool, stored: Bytes | int | None = None) -> None:
         store, scratch = self.memory.store, np.zeros(Mark.SIZE + Log.SIZE, np.uint8)
         mark = Mark(scratch.ctypes.data)
         mark.author, mark.time, mark.flags, clashes = (
@@ -96,11 +97,14 @@ class RangeCommand:
             Log(mark.address + Mark.SIZE),
         )
         self.heard = check_range(store, span.made.extent, span.start, span.end, mark, keeps, clashes)
+        is_same = clashes.count and stored is not None and bool((span.bytes == stored).all())
         for clash in events_of(clashes):
             earlier = self.queues.ordering.command(int(clash["time"]))
-            first = Touch(earlier, int(clash["pc"]), int(clash["site"]), int(clash["lanes"]))
+            first = Touch(earlier, int(clash["pc"]), int(clash["site"]), int(clash["actor"]))
             address = span.made.address + int(clash["target"])
-            self.queues.ledger.add(race_between(first, Touch(self.command, flags), span.made, address))
+            excuse = SAME_VALUE if is_same and claim_of(first.flags) == Claim.WRITE else None
+            race = race_between(first, Touch(self.command, flags), span.made, address, excuse)
+            self.queues.ledger.add(race, is_note=bool(excuse))
         if clashes.count:
             deallocate(store.heap, clashes.events.address)
 
@@ -114,7 +118,8 @@ class RangeCommand:
         flags = Access.WRITE | Access.STRONG if is_atomic else Access.WRITE
         if size <= WIDEST_FLAG and not is_atomic:
             flags |= Access.STRONG | Access.COPY
-        if not (span := self._span(address, size, flags)):
+        stored = source.bytes if isinstance(source, ByteRange) else source
+        if not (span := self._span(address, size, flags, stored)):
             return
         made, extent = span.made, span.made.extent
         if isinstance(source, ByteRange):
@@ -122,7 +127,7 @@ class RangeCommand:
         else:
             set_written(self.memory.store, extent, span.start, size)
         if not (extent.is_blank and isinstance(source, int) and source == 0):
-            span.bytes[:], extent.is_blank = source.bytes if isinstance(source, ByteRange) else source, False
+            span.bytes[:], extent.is_blank = stored, False
         self.memory.constants_changed += made.is_constant and made.is_folded
         made.is_constant = False
 

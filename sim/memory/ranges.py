@@ -23,19 +23,21 @@ from sim.state.codes import PAGE_BYTES, PAGE_SHIFT, Access, Claim
 from sim.state.faults import append_event
 from sim.state.heap import deallocate
 from sim.state.lasting import Extent, Mark, Release, Store
-from sim.state.structs import Log
+from sim.state.structs import Log, LogEntry
 
 
 @native
 def _log_clash(store: Store, clashes: Log, mark: Mark, lanes: int, offset: int) -> None:
-    """One event for each earlier site. Its `time` is the earlier command's number, and its `pc` that access's flags."""
+    """The lowest byte for each earlier site. The event's `time` is the command's number, and its `pc` the flags."""
+    event = LogEntry(0)
     for index in range(clashes.count):
         if clashes.events[index].time == mark.author.number and clashes.events[index].site == mark.site:
-            return
-    event = append_event(
-        store.heap, clashes, mark.actor, mark.issuer | lowest(lanes), mark.author.number, mark.site
-    )
-    event.pc, event.target = mark.flags, offset
+            event = clashes.events[index]
+    if event and event.target <= offset:
+        return
+    if not event:
+        event = append_event(store.heap, clashes, 0, 0, mark.author.number, mark.site)
+    event.actor, event.pc, event.target = mark.issuer | lowest(lanes), mark.flags, offset
 
 
 @native
