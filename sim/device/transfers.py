@@ -58,7 +58,9 @@ class RangeCommand:
         finding = Finding(kind=kind, message=message, sites=sites, details=[detail] if detail else [])
         self.queues.ledger.add(finding, label)
 
-    def _span(self, address: int, size: int, flags: int, stored: Bytes | int | None = None) -> ByteRange | None:
+    def _span(
+        self, address: int, size: int, flags: int, stored: ByteArray | int | None = None
+    ) -> ByteRange | None:
         made, verb = self.memory.at(address), "write" if flags & Access.WRITE else "read"
         who = f"a {self.command.noun}" if self.command.stream else "the host"
         what = f"a {verb} of {counted(size, 'byte')} by {who}"
@@ -87,7 +89,7 @@ class RangeCommand:
             return span
         return None
 
-    def _check(self, span: ByteRange, flags: int, keeps: bool, stored: Bytes | int | None = None) -> None:
+    def _check(self, span: ByteRange, flags: int, keeps: bool, stored: ByteArray | int | None = None) -> None:
         store, scratch = self.memory.store, np.zeros(Mark.SIZE + Log.SIZE, np.uint8)
         mark = Mark(scratch.ctypes.data)
         mark.author, mark.time, mark.flags, clashes = (
