@@ -84,7 +84,7 @@ class PtxFrontend(Frontend):
             raise Unsupported(
                 "shared memory as an argument of a PTX kernel that runs in clusters is not modelled"
             )
-        b.shared_state[ParameterBlock] = ParameterBlock(b.memory.launch_data[0].allocation.address)
+        b.state(ParameterBlock)
         parameters: dict[str, Meaning] = {
             declared.name: MemorySymbol(b.const(64, address), Space.GLOBAL)
             for declared, address in zip(kernel.parameters, addresses, strict=True)

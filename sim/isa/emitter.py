@@ -6,11 +6,12 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar, TypeVarTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sim.barriers.addresses import BarrierTable
 from sim.common.errors import Unsupported
 from sim.handlers.call import Call, Handler
 from sim.program.blocks import Effect, Fact
@@ -40,6 +41,9 @@ from sim.state.codes import (
 APERTURES = {Space.SHARED: SHARED_APERTURE, Space.CLUSTER: SHARED_APERTURE, Space.PRIVATE: PRIVATE_APERTURE}
 ANY_LANE = 64  # added to a permute's source to read it even if it is inactive
 NO_LANE = 128
+
+State = TypeVar("State")
+Key = TypeVarTuple("Key")
 
 
 @dataclass(frozen=True)
@@ -73,8 +77,19 @@ class Emitter(Builder):
         self.exit = self.new_block()
         self.exit_hooks: dict[Handler, None] = {}  # each is called for lanes as they exit
         self.finishers: dict[Callable[[Emitter], None], None] = {}  # for choices that need the whole program
-        self.shared_state: dict[Any, Any] = {}  # for families whose instructions need to know of each other
+        self.barrier_table = BarrierTable([])  # AMD's named barriers
+        self._states: dict[tuple[object, ...], Any] = {}
         self._thread = self.uniform(Uniform.WAVE) * self.wave_size + self.lane()
+
+    def state(self, make: Callable[[Emitter, *Key], State], *key: *Key) -> State:
+        """What a family's instructions have in common: the program's one `make(self, *key)`, made on first use."""
+        if (make, *key) not in self._states:
+            self._states[make, *key] = make(self, *key)
+        found: State = self._states[make, *key]
+        return found
+
+    def state_if_made(self, make: Callable[[Emitter], State]) -> State | None:
+        return self._states.get((make,))
 
     def finish(self) -> None:
         for finisher in self.finishers:

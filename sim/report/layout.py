@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sim.barriers.addresses import BarrierTable
 from sim.common.findings import counted
 from sim.common.locations import demangled
 from sim.isa.emitter import Emitter
@@ -29,7 +28,7 @@ class SharedLayout:
 
     @staticmethod
     def of(ir: Path, b: Emitter) -> SharedLayout:
-        table: BarrierTable = b.shared_state.get(BarrierTable) or BarrierTable([])
+        table = b.barrier_table
         objects: list[LayoutRow] = [
             {"name": demangled(local.name), "offset": local.offset, "bytes": local.size}
             for local in sorted(b.memory.locals, key=lambda local: local.offset)

@@ -106,8 +106,7 @@ class _Uses:
 
 def _uses(b: Emitter) -> _Uses:
     b.finishers[_choose_forms] = None
-    uses: _Uses = b.shared_state.setdefault(_Uses, _Uses())
-    return uses
+    return _Uses()
 
 
 def barrier_operation(
@@ -121,10 +120,10 @@ def barrier_operation(
 ) -> Effect:
     """Emit one of `BarrierOperation`'s methods."""
     inputs = [b.const(32, v) if isinstance(v, int) else v.resize(32, signs=True) for v in (barrier, count)]
-    operation: Handler = BarrierOperation(action, b.shared_state[BarrierTable], by_pointer)
+    operation: Handler = BarrierOperation(action, b.barrier_table, by_pointer)
     meets = Meets.ACTIVE if action in UNALIGNED else Meets.ALIGNED
     effect = b.handler(operation, inputs, outputs=[32] * returns, meets=meets)
-    _uses(b).operations.add(effect)
+    b.state(_uses).operations.add(effect)
     return effect
 
 
@@ -165,7 +164,7 @@ def _drop_needless_drains(block: Block, drains: set[Effect | None]) -> None:
 
 def _choose_forms(b: Emitter) -> None:
     """Use the core's workgroup barrier, which is much faster, if the program needs no more than that."""
-    uses, blocks = _uses(b), b.program.blocks
+    uses, blocks = b.state(_uses), b.program.blocks
     # Fences do not retire the copies that make a program keep its history, so those need the drain.
     for block in blocks if uses.drains and not b.program.keeps_shared_history else ():
         _drop_needless_drains(block, uses.drains)
@@ -197,7 +196,7 @@ def _operate(call: Intrinsic, action: str, returns: bool = False) -> Effect:
 def _workgroup_barrier(call: Intrinsic) -> None:
     b = call.b
     if b.target.version < 0x90A or b.target.name == "gfx90c":  # `llc` drains the counters first
-        _uses(b).drains.add(emit_wait(b, {"vmcnt": 0, "lgkmcnt": 0}))
+        b.state(_uses).drains.add(emit_wait(b, {"vmcnt": 0, "lgkmcnt": 0}))
     workgroup_barrier(b)
 
 

@@ -8,7 +8,6 @@ from sim.common.errors import Unsupported
 from sim.isa.amd.hostcalls import hostcall_buffer
 from sim.isa.llvm.context import Context
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
-from sim.isa.llvm.symbols import STATIC_SHARED_BYTES
 from sim.program.launch import Launch
 from sim.state.codes import PRIVATE_APERTURE, SHARED_APERTURE, Space, Uniform
 
@@ -68,7 +67,7 @@ def _cast_space(call: Intrinsic) -> Result:
 
 @intrinsic("llvm.amdgcn.groupstaticsize")
 def _static_shared_bytes(call: Intrinsic) -> Result:
-    return call.b.const(32, call.b.shared_state[STATIC_SHARED_BYTES])
+    return call.b.const(32, call.context.static_shared_bytes)
 
 
 @intrinsic("llvm.amdgcn.lds.kernel.id")

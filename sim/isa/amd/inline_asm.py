@@ -14,7 +14,7 @@ from sim.isa.amd.hints import end_program
 from sim.isa.amd.resources import buffer_address
 from sim.isa.amd.waits import decode_waitcnt, emit_wait
 from sim.isa.availability.amd import MNEMONICS
-from sim.isa.emitter import Address
+from sim.isa.emitter import Address, Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, Result, inline_asm
 from sim.isa.registry import Registry
 from sim.program.values import Value, Values, Variable, pack, regroup
@@ -54,8 +54,11 @@ class Asm:
         self.operands[index] = regroup(values if fits else [pack(values).resize(sum(widths))], widths)
 
     def register(self, name: str) -> Variable:
-        variable: Variable = self.b.shared_state.setdefault((Asm, name), Variable(32))
-        return variable
+        return self.b.state(_named_register, name)
+
+
+def _named_register(b: Emitter, name: str) -> Variable:
+    return Variable(32)
 
 
 class AsmStatement:

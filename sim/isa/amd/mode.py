@@ -10,12 +10,14 @@ from sim.program.values import Variable
 OVERFLOW_FIELD = 1 | 23 << 6  # register 1, one bit from bit 23
 
 
-def saturation_mode(b: Emitter) -> Variable:
-    if saturation_mode not in b.shared_state:
-        b.shared_state[saturation_mode] = made = Variable(1)
-        b.entry.writes[made] = b.const(1, 0)
-    mode: Variable = b.shared_state[saturation_mode]
+def _new_mode(b: Emitter) -> Variable:
+    mode = Variable(1)
+    b.entry.writes[mode] = b.const(1, 0)
     return mode
+
+
+def saturation_mode(b: Emitter) -> Variable:
+    return b.state(_new_mode)
 
 
 @intrinsic("llvm.amdgcn.s.setreg")

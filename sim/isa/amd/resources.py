@@ -63,13 +63,17 @@ def encode(b: Emitter, base: Value, stride: Value, records: Value, flags: Value)
         made = Resource(base & (1 << 48) - 1, stride, records.resize(32).resize(64), flags)
         low, high = made.base | stride.resize(64) << 48, made.records | flags.resize(64) << 32
     words = regroup([low, high], [32] * 4)
-    b.shared_state[Resource, words] = made  # its constant fields stay constants that way
+    b.state(_encoded)[words] = made  # its constant fields stay constants that way
     return words
 
 
+def _encoded(b: Emitter) -> dict[Values, Resource]:
+    """The resources that the kernel has made itself, by their words."""
+    return {}
+
+
 def decode(b: Emitter, words: Sequence[Value]) -> Resource:
-    known: Resource | None = b.shared_state.get((Resource, tuple(words)))
-    if known:
+    if known := b.state(_encoded).get(tuple(words)):
         return known
     _, second, third, fourth = words = regroup(words, [32] * 4)
     low = pack(words[:2])

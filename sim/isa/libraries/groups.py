@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from sim.isa import integers
 from sim.isa.combining import Combine, combining
-from sim.isa.emitter import Address
+from sim.isa.emitter import Address, Emitter
 from sim.isa.floats import arithmetic
 from sim.isa.libraries.positions import overall
 from sim.isa.llvm.intrinsic import Intrinsic, define
 from sim.isa.llvm.operations import evaluate
-from sim.program.values import Value
+from sim.program.values import LocalObject, Value
 from sim.readers.llvm.model import Instruction
 from sim.readers.llvm.types import VOID, Float
 from sim.state.codes import Space
@@ -69,14 +69,16 @@ def over_wave(
     return result
 
 
+def _totals(b: Emitter) -> LocalObject:
+    return b.memory.add_shared("the waves' totals", 8 * b.shape.waves, 8, 8)
+
+
 def over_workgroup(
     value: Value, call: Intrinsic, combine: Combine, neutral: Value, end: Value | None = None
 ) -> Value:
     """The same for all waves, which exchange their totals in shared memory. `end` still counts lanes."""
     b, result = call.b, neutral
-    if over_workgroup not in b.shared_state:
-        b.shared_state[over_workgroup] = b.memory.add_shared("the waves' totals", 8 * b.shape.waves, 8, 8)
-    totals, wave = b.address_of(b.shared_state[over_workgroup]), overall(b, "sub_group_id").resize(32)
+    totals, wave = b.address_of(b.state(_totals)), overall(b, "sub_group_id").resize(32)
     total = over_wave(value, call, combine, neutral)
     with b.guarded(b.lane().eq(0)):
         b.store(Address(totals + wave * 8, Space.SHARED), [total.resize(64)])

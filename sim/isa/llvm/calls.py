@@ -45,7 +45,7 @@ class Calls:
         self.context, self.b = context, context.b
         self.graph = graph = CallGraph(context.module, context.kernel)
         if any(graph.leads_to(f, f) or has_dynamic_alloca(f) for f in graph.functions):
-            Stack(self.b)
+            self.b.state(Stack)
         self._depth = 0
 
     def call(self, caller: Frame, made: Instruction, args: Sequence[Values], pointer: Value) -> Values:
@@ -130,7 +130,7 @@ class StackedFrame(Frame):
     def __init__(self, calls: Calls, function: Function, cycle: dict[Function, RecursiveBody]) -> None:
         super().__init__(calls.context, function, calls.call)
         self.cycle, self.slot_of = cycle, {}
-        self.stack: Stack = self.b.shared_state[Stack]
+        self.stack = self.b.state(Stack)
         self.size, self.alignment = LINKAGE_BYTES, 4
         self.long_lived = long_lived_values(function, lambda made: bool(calls.graph.callees(made)))
         self.offsets: dict[str, int] = {}

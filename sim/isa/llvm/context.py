@@ -39,6 +39,7 @@ class Context:
     module: Module
     kernel: Function
     symbols: dict[str, Value] = field(default_factory=dict)
+    static_shared_bytes: int = 0
 
     def __post_init__(self) -> None:
         is_amd = self.b.target.is_amd

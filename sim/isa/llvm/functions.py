@@ -58,7 +58,7 @@ class Frame:
         for parameter, arg in zip(self.function.parameters, args, strict=True):
             own = self._own_copy(parameter, arg) if self._is_copied(parameter) else arg
             self.define(parameter.name, parameter.type, own)
-        pointers = (b.shared_state[Stack].top,) if has_dynamic_alloca(self.function) else ()
+        pointers = (b.state(Stack).top,) if has_dynamic_alloca(self.function) else ()
         dynamic_top = tuple(map(b.read, pointers))
         context, callers_mode = self.context, self.context.denormal_mode
         if not b.target.is_amd:
@@ -165,7 +165,7 @@ class Frame:
             self.objects[name] = self.allocate(name, kind, align), layout.size(kind)
             self._begin_lifetime(name)
             return self._pointer(self.objects[name][0], made.type)
-        stack = self.b.shared_state[Stack]
+        stack = self.b.state(Stack)
         offset = stack.push(count.resize(96) * layout.size(made.element), align)
         return self._pointer(stack.address(offset), made.type)
 

@@ -11,7 +11,7 @@ STACK_ALIGNMENT = 64
 
 
 class Stack:
-    """It grows upwards. A kernel that needs one has it in `shared_state`."""
+    """It grows upwards. A kernel that needs one makes it at its start, with `Emitter.state`."""
 
     def __init__(self, b: Emitter) -> None:
         self.b = b
@@ -19,7 +19,6 @@ class Stack:
         self.top, self.frame = Variable(32), Variable(32)  # offsets in it
         for variable in (self.top, self.frame):
             b.write(variable, b.const(32, 0))
-        b.shared_state[Stack] = self
 
     def address(self, offset: Value) -> Value:
         return self.b.address_of(self.memory) + offset
@@ -37,12 +36,12 @@ class Stack:
 
 @intrinsic("llvm.stacksave")
 def _save(call: Intrinsic) -> Result:
-    b = call.b
-    top: Value = b.read(b.shared_state[Stack].top) if Stack in b.shared_state else b.const(32, 0)
+    b, stack = call.b, call.b.state_if_made(Stack)
+    top = b.read(stack.top) if stack else b.const(32, 0)
     return top.resize(call.result_widths[0])
 
 
 @intrinsic("llvm.stackrestore")
 def _restore(call: Intrinsic) -> None:
-    if Stack in call.b.shared_state:
-        call.b.write(call.b.shared_state[Stack].top, call[0].resize(32))
+    if stack := call.b.state_if_made(Stack):
+        call.b.write(stack.top, call[0].resize(32))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from sim.barriers.addresses import BarrierTable
 from sim.common.errors import InputError, Unsupported
 from sim.isa.llvm.barrier_ids import barrier_count, barrier_table
 from sim.isa.llvm.context import Context
@@ -13,7 +12,6 @@ from sim.readers.llvm.model import Aggregate, Blank, Literal, Operand, Variable
 from sim.readers.llvm.types import Array, Ptr, Record, Type, Vector
 
 SHARED_SPACE = 3
-STATIC_SHARED_BYTES = "static shared bytes"  # a key of `Emitter.shared_state`
 FIRST_FUNCTION = 0x1000  # functions have addresses in the null window, so they cannot be read
 DYNAMIC_ALIGNMENT = {"amd": 16, "nvidia": 1024}  # swizzled tiles count on the latter
 
@@ -39,7 +37,7 @@ def place_static_symbols(context: Context) -> None:
     reachable = module.reachable_from(context.kernel)
     for index, name in enumerate(module.functions):
         context.symbols[name] = b.const(64, FIRST_FUNCTION + 16 * index)
-    b.shared_state[BarrierTable] = barriers = barrier_table(module, context.kernel)
+    b.barrier_table = barriers = barrier_table(module, context.kernel)
     for barrier in barriers.variables:
         context.symbols.setdefault(barrier.name, b.const(32, barrier.address))
     variables = [v for name, v in module.variables.items() if name in reachable and not barrier_count(v.type)]
@@ -51,7 +49,7 @@ def place_static_symbols(context: Context) -> None:
             variable.name, size, _alignment(context, variable), element, next(iter(fixed), None)
         )
         context.symbols[variable.name] = b.address_of(local, context.layout.bits(Ptr(SHARED_SPACE)))
-    b.shared_state[STATIC_SHARED_BYTES] = b.memory.shared_bytes
+    context.static_shared_bytes = b.memory.shared_bytes
     placed = []
     for variable in (v for v in variables if v.space != SHARED_SPACE):
         size, given = context.layout.size(variable.type), variable.initialiser

@@ -63,7 +63,7 @@ def _copy(s: Statement, _: str) -> None:
         wanted = s.predicate(3).select(0, wanted) if s.width(3) == 1 else s.source(3, 32)
     with b.in_flight(Queue.ASYNC_COPY, AWAITED_BY):
         b.store(to, _load_some(b, source, size, wanted))
-    Unawaited(b, Queue.ASYNC_COPY).issue()
+    b.state(Unawaited, Queue.ASYNC_COPY).issue()
 
 
 def _close_group(call: Call) -> None:
@@ -74,14 +74,14 @@ def _close_group(call: Call) -> None:
 @ptx("cp.async.commit_group")
 def _commit(s: Statement) -> None:
     s.b.handler(_close_group)
-    Unawaited(s.b, Queue.ASYNC_COPY).commit()
+    s.b.state(Unawaited, Queue.ASYNC_COPY).commit()
 
 
 @ptx("cp.async.wait_group")
 def _wait(s: Statement) -> None:
     left_open = s.immediate(0)
     s.b.handler(lambda call: wait_group(call, Queue.ASYNC_COPY, left_open))
-    Unawaited(s.b, Queue.ASYNC_COPY).wait(left_open)
+    s.b.state(Unawaited, Queue.ASYNC_COPY).wait(left_open)
 
 
 @ptx("cp.async.wait_all")
@@ -91,7 +91,7 @@ def _wait_all(s: Statement) -> None:
         wait_group(call, Queue.ASYNC_COPY, 0)
 
     s.b.handler(wait)
-    Unawaited(s.b, Queue.ASYNC_COPY).forget()
+    s.b.state(Unawaited, Queue.ASYNC_COPY).forget()
 
 
 @ptx("cp.async.mbarrier.arrive")
@@ -107,7 +107,7 @@ def _arrive_when_done(s: Statement) -> None:
 
     s.take("b64")
     s.b.handler(arrive, [shared_operand(s, 0, s.space())])
-    Unawaited(s.b, Queue.ASYNC_COPY).forget()  # the barrier has an exit check of its own
+    s.b.state(Unawaited, Queue.ASYNC_COPY).forget()  # the barrier has an exit check of its own
 
 
 @ptx("cp.async.bulk.commit_group")
@@ -117,7 +117,7 @@ def _commit_bulk(s: Statement) -> None:
             commit_group(call, queue)
 
     s.b.handler(commit)
-    Unawaited(s.b, Queue.BULK_READ).commit()
+    s.b.state(Unawaited, Queue.BULK_READ).commit()
 
 
 @ptx("cp.async.bulk.wait_group")
@@ -130,7 +130,7 @@ def _wait_bulk(s: Statement) -> None:
             wait_group(call, queue, left_open)
 
     s.b.handler(wait)
-    Unawaited(s.b, Queue.BULK_READ).wait(left_open)
+    s.b.state(Unawaited, Queue.BULK_READ).wait(left_open)
 
 
 def _fence_proxy(b: Emitter, planes: Planes) -> None:

@@ -48,7 +48,7 @@ def issue(s: Statement, copy: Callable[..., None], inputs: Sequence[Value], awai
     s.b.program.keeps_shared_history = True
     s.b.handler(each_lane, inputs).site.facts[Fact.AWAITED_BY] = awaited_by
     if awaited_by == AWAITED_IN_GROUP:
-        Unawaited(s.b, Queue.BULK_READ).issue()
+        s.b.state(Unawaited, Queue.BULK_READ).issue()
 
 
 def multicast_mask(s: Statement) -> list[Value]:

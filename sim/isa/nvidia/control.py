@@ -63,9 +63,8 @@ def _trap(s: Statement, name: str) -> None:
 
 
 def _stack(s: Statement) -> Stack:
-    if Stack not in s.b.shared_state:
+    if not (stack := s.b.state_if_made(Stack)):
         raise Unsupported(f"{s.b.name} in inline asm")
-    stack: Stack = s.b.shared_state[Stack]
     return stack
 
 

@@ -43,7 +43,7 @@ class FileTranslator(Translator):
         self.callees = {function: self._callees(used) for function, used in self.uses.items()}
         self.recursive = set(filter(self._calls_itself, self.uses))
         if self.recursive or any(used.allocates for used in uses.values()):
-            Stack(b)
+            b.state(Stack)
         self.call_lines: tuple[SourceLine, ...] = ()
 
     def _callees(self, used: Uses) -> list[Function]:
@@ -86,7 +86,7 @@ class FileTranslator(Translator):
         routine = Routine(after, self._call, lambda name: writes[name] == 1, function_name(function.name))
         outer = self.call_lines, b.memory.stack_top
         self.call_lines = b.location.frames
-        saved = {b.shared_state[Stack].top: Variable(32)} if self.uses[function].allocates else {}
+        saved = {b.state(Stack).top: Variable(32)} if self.uses[function].allocates else {}
         for top, copy in saved.items():
             b.write(copy, b.read(top))
         self.depth += 1

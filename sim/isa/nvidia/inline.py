@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from sim.common.errors import InputError, Unsupported
+from sim.isa.emitter import Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, inline_asm
 from sim.isa.nvidia.bodies import Translator
 from sim.isa.nvidia.names import Names, Register, Routine
@@ -17,14 +18,16 @@ REGISTER_BITS = {"b": 1, "c": 16, "h": 16, "r": 32, "f": 32, "l": 64, "N": 64, "
 REFERENCE = re.compile(r"\$(?:(\d+)|\{(\d+)(?::\w*)?\}|\{:(uid)\}|\$)")
 
 
+def _lasting_names(b: Emitter) -> Names:
+    """A register that is declared outside braces is there for the asm that follows."""
+    return Names(Routine())
+
+
 class Snippet:
     """PTX statements that stand for one call, and the registers that connect them to it."""
 
     def __init__(self, call: Intrinsic) -> None:
-        self.call, self.names = (
-            call,
-            Names(Routine(), call.b.shared_state.setdefault(Snippet, Names(Routine()))),
-        )
+        self.call, self.names = call, Names(Routine(), call.b.state(_lasting_names))
         self.outputs: list[Variable] = []
 
     def result_fields(self) -> list[list[int]]:
@@ -53,8 +56,7 @@ class Snippet:
         except InputError as error:
             raise Unsupported(f"inline asm that cannot be read alone ({error.cause})") from None
         declared = translator.run(body, self.names)
-        # A register that is declared outside braces is there for the asm that follows.
-        later: Names = b.shared_state[Snippet]
+        later = b.state(_lasting_names)
         later.meanings |= {name: x for name, x in declared.meanings.items() if isinstance(x, Register)}
         return tuple(
             value

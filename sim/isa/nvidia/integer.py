@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from sim.isa import integers
+from sim.isa.emitter import Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.nvidia.nvvm import as_ptx, nvvm
 from sim.isa.nvidia.statement import Statement, ptx
@@ -15,9 +16,13 @@ integer_arithmetic = Registry()
 NVVM_TYPES = {"s": "s16", "us": "u16", "i": "s32", "ui": "u32", "ll": "s64", "ull": "u64"}
 
 
+def _carry_flag(b: Emitter) -> Variable:
+    return Variable(1)
+
+
 def _sum(s: Statement, name: str, x: Value, y: Value, carries_in: bool = False) -> Value:
     """Addition sets the flag on a carry, and subtraction on a borrow."""
-    flag: Variable = s.b.shared_state.setdefault(_sum, Variable(1))
+    flag = s.b.state(_carry_flag)
     if s.take("sat"):
         return integers.saturating(name, x, y, signs=True)
     total, carry = (

@@ -23,8 +23,9 @@ from sim.barriers.mbarrier import (
 from sim.barriers.mbarrier_waits import Waiter
 from sim.barriers.moments import now
 from sim.common.findings import Kind
-from sim.handlers.call import Call
+from sim.handlers.call import Call, Handler
 from sim.handlers.operands import by_operands
+from sim.isa.emitter import Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, intrinsic
 from sim.isa.nvidia.nvvm import as_ptx, nvvm
 from sim.isa.nvidia.statement import Statement, ptx
@@ -58,6 +59,10 @@ def local_barriers(call: Call) -> Iterator[tuple[MBarrier, int, list[int]]]:
             yield barrier, lanes, rest
 
 
+def _exit_hook(b: Emitter) -> Handler:
+    return functools.partial(note_at_exit, b.program.sites)
+
+
 @ptx("mbarrier.init")
 def _init(s: Statement) -> None:
     most = s.lookup(MOST_BY_LAYOUT, MOST)
@@ -66,7 +71,7 @@ def _init(s: Statement) -> None:
         for barrier, lanes, (count,) in local_barriers(call):
             barrier.init(call, lanes, count, most)
 
-    hook = s.b.shared_state.setdefault(note_at_exit, functools.partial(note_at_exit, s.b.program.sites))
+    hook = s.b.state(_exit_hook)
     s.b.exit_hooks[hook], s.b.program.keeps_shared_history = None, True
     s.b.handler(init, [_barrier_operand(s, 0), s.source(1, 32)])
 

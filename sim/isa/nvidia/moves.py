@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from sim.common.errors import Unsupported
-from sim.isa.emitter import Address, Atomicity
+from sim.isa.emitter import Address, Atomicity, Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.llvm.memory import load_value
 from sim.isa.nvidia.names import MemorySymbol, Register
@@ -20,15 +18,15 @@ PARAMETER_SPACES = ("param", "param::entry", "param::func")
 PARAMETER_REACH = 1 << 16  # more than any kernel's parameters, and less than the room round them
 
 
-@dataclass(frozen=True)
 class ParameterBlock:
     """A PTX kernel's parameters: a global object, which an address of 32 bits is enough for."""
 
-    address: int
+    def __init__(self, b: Emitter) -> None:
+        self.address = b.memory.launch_data[0].allocation.address
 
 
 def _kernel_parameter(s: Statement, address: Value) -> Value:
-    block: ParameterBlock | None = s.b.shared_state.get(ParameterBlock)
+    block = s.b.state_if_made(ParameterBlock)
     return address if block is None else (address - block.address).resize(32).resize(64) + block.address
 
 
@@ -73,7 +71,7 @@ def _loaded(s: Statement, kind: Type, count: int) -> Values:
     bits, widths = kind.bits * count, [kind.bits] * count
     if found := _parameter_register(s, 1, bits):
         return regroup([s.value(found[0], found[1] + bits).field(found[1], bits)], widths)
-    at, block = _address(s, 1, bits // 8), s.b.shared_state.get(ParameterBlock)
+    at, block = _address(s, 1, bits // 8), s.b.state_if_made(ParameterBlock)
     is_parameter = block and abs((at.value.const or 0) - block.address) < PARAMETER_REACH
     if is_parameter and (known := s.b.known_load(at.value, bits)) is not None:
         return regroup([known], widths)
@@ -119,7 +117,7 @@ def _convert_address(s: Statement) -> None:
 
 @ptx("isspacep")
 def _is_in_space(s: Statement) -> None:
-    address, block = s.source(1, 64), s.b.shared_state.get(ParameterBlock)
+    address, block = s.source(1, 64), s.b.state_if_made(ParameterBlock)
     if block and s.take(*PARAMETER_SPACES):
         s.write(0, (address - block.address).compare("ult", PARAMETER_REACH))
         return

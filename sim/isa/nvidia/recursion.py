@@ -21,7 +21,7 @@ FRAME_ALIGNMENT = 16
 class Subroutine:
     def __init__(self, b: Emitter, argument_widths: Sequence[int], result_widths: Sequence[int]) -> None:
         self.b = b
-        self.stack: Stack = b.shared_state[Stack]
+        self.stack = b.state(Stack)
         self.entry, self.frame, self.size = b.new_block(), Variable(32), 0
         # These only carry values over a call or a return, so they are not saved.
         self.arguments, self.results = [*map(Variable, argument_widths)], [*map(Variable, result_widths)]

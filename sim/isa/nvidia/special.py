@@ -14,7 +14,7 @@ from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.nvidia.statement import special_register
 from sim.program.blocks import Fact
 from sim.program.placement import RESERVED_SHARED
-from sim.program.values import Value
+from sim.program.values import LocalObject, Value
 from sim.state.codes import Access, Scope, Uniform
 
 AXES = "xyz"
@@ -108,13 +108,16 @@ def _prepare_scratch(call: Call) -> None:
         write(call, who, call.wave.group.shared, words, Bytes(np.zeros((len(words), 4), np.uint8)))
 
 
+def _scratch_memory(b: Emitter) -> LocalObject:
+    return b.memory.add_shared(RESERVED_SHARED, SCRATCH_BYTES, 16)
+
+
 @special_register("%reserved_smem_offset_1")
 def _reserved_scratch(b: Emitter) -> Value:
     """The shared memory that the driver sets aside for cooperative groups' tiles of several warps."""
-    if _Scratch not in b.shared_state:
-        b.shared_state[_Scratch] = b.memory.add_shared(RESERVED_SHARED, SCRATCH_BYTES, 16)
-    b.handler(_prepare_scratch).site.facts[Fact.OBJECT] = b.shared_state[_Scratch]
-    return b.address_of(b.shared_state[_Scratch])
+    scratch = b.state(_scratch_memory)
+    b.handler(_prepare_scratch).site.facts[Fact.OBJECT] = scratch
+    return b.address_of(scratch)
 
 
 @special_register("%{pm,envreg,reserved_smem_offset_}*")

@@ -21,16 +21,15 @@ class Unawaited:
     """A variable holds 0 if a thread has no copy to wait for, and otherwise one more than the commits since."""
 
     def __init__(self, b: Emitter, queue: Queue) -> None:
-        self.b, key = b, (Unawaited, queue)
-        if key not in b.shared_state:
-            b.shared_state[key] = age = Variable(32)
-            b.entry.writes[age] = b.const(32, 0)
-        self.age: Variable = b.shared_state[key]
+        """There is one for each queue: get it with `Emitter.state`."""
+        self.b, self.age, self._is_checked = b, Variable(32), False
+        b.entry.writes[self.age] = b.const(32, 0)
 
     def issue(self) -> None:
         b = self.b
         b.write(self.age, b.const(32, 1))
-        if b.shared_state.setdefault(self.age, self) is self:
+        if not self._is_checked:
+            self._is_checked = True
             here, b.block, b.guard = (b.block, b.guard), b.exit, None
             with b.guarded(b.read(self.age).ne(0)):
                 b.handler(_note)

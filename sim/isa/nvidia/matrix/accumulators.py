@@ -26,11 +26,13 @@ class Accumulators:
 
     @staticmethod
     def of(b: Emitter) -> Accumulators:
-        if Accumulators not in b.shared_state:
-            b.shared_state[Accumulators] = made = Accumulators()
-            b.finishers[made._follow] = None
-        found: Accumulators = b.shared_state[Accumulators]
-        return found
+        return b.state(Accumulators._new)
+
+    @staticmethod
+    def _new(b: Emitter) -> Accumulators:
+        made = Accumulators()
+        b.finishers[made._follow] = None
+        return made
 
     def _follow(self, b: Emitter) -> None:
         at_start: dict[Block, Unfinished] = {b.entry: {}}
