@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from sim.common.findings import Finding, Kind
     from sim.device.device import Device
     from sim.report.junit import write_junit
-    from sim.report.result import Result, Status
+    from sim.report.outcome import Status
+    from sim.report.result import Result
     from sim.report.sarif import write_sarif
     from sim.report.table import table
     from sim.scenario.suppressions import suppression
@@ -42,6 +43,7 @@ __all__ = [
 _HOMES = (
     "sim.common.errors",
     "sim.common.findings",
+    "sim.report.outcome",
     "sim.report.result",
     "sim.scenario.suppressions",
     "sim.report.junit",

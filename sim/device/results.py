@@ -9,7 +9,8 @@ from typing import Any
 from sim.device.launching import Launching
 from sim.device.ledger import Ledger
 from sim.program.targets import Target
-from sim.report.result import LaunchSummary, Result, Status
+from sim.report.outcome import LaunchSummary, Status
+from sim.report.result import Result
 from sim.scenario.expectations import Expectations
 from sim.scenario.suppressions import Suppression, sift
 from sim.timing.results import Timing

@@ -8,8 +8,8 @@ from pathlib import PurePath
 
 from sim.common.findings import Finding, Kind, Place
 from sim.common.locations import SourceLine, demangled
-from sim.diagnosis.explain.names import line_of, spot_in
 from sim.diagnosis.explain.pair import action, with_article
+from sim.diagnosis.names import line_of, spot_in
 from sim.handlers.running import ThreadAt, place_in
 from sim.memory.allocations import Allocation
 from sim.program.blocks import Site

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from sim.common.errors import Unsupported
 from sim.common.findings import Kind, describe_lanes
-from sim.diagnosis.explain.names import line_of
-from sim.diagnosis.explain.vocabulary import VOCABULARIES
+from sim.diagnosis.names import line_of
 from sim.diagnosis.nan_loops import STUCK_ON_NAN, swap_stuck_on_nan
+from sim.diagnosis.vocabulary import VOCABULARIES
 from sim.engine.budget import resident_waves
 from sim.handlers.running import Running, ThreadAt, group_of, wave_of
 from sim.lower.flat import FlatProgram

@@ -8,12 +8,12 @@ from dataclasses import replace
 from sim.common.findings import Finding, Kind, counted, describe_lanes
 from sim.diagnosis.explain.addresses import complaint_about
 from sim.diagnosis.explain.between import Rerun
-from sim.diagnosis.explain.names import instruction, spot_at, with_plain_names
 from sim.diagnosis.explain.ordering import missing_ordering
 from sim.diagnosis.explain.pair import Pair, action, with_article
-from sim.diagnosis.explain.vocabulary import VOCABULARIES
+from sim.diagnosis.names import instruction, spot_at, with_plain_names
 from sim.diagnosis.observations import Observed
 from sim.diagnosis.relevance import Relevance
+from sim.diagnosis.vocabulary import VOCABULARIES
 from sim.handlers.running import Running, ThreadAt
 from sim.handlers.tensor_memory import describe_tensor_address
 from sim.native.primitives import ALL_64

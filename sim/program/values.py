@@ -6,12 +6,9 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn, Protocol
 
 from sim.state.codes import Space
-
-if TYPE_CHECKING:
-    from sim.program.builder import Builder
 
 
 class Form(Enum):
@@ -105,6 +102,14 @@ DIVISIONS = frozenset({"udiv", "urem", "sdiv", "srem"})
 WIDEST_NATIVE_DIVISION = 64
 
 
+class ValueBuilder(Protocol):
+    """The part of `builder.Builder` that operators need."""
+
+    def const(self, bits: int, number: int, origin: LocalObject | None = None) -> Value: ...
+
+    def compute(self, operation: Operation, bits: int, *inputs: Value) -> Value: ...
+
+
 class Value:
     """One bit pattern per lane. `>>`, `//` and `%` are unsigned, and a Python integer takes the other side's width.
 
@@ -116,7 +121,7 @@ class Value:
 
     def __init__(
         self,
-        builder: Builder,
+        builder: ValueBuilder,
         bits: int,
         source: Operation | Variable | None = None,
         inputs: Sequence[Value] = (),

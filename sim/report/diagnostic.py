@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from sim.common.findings import Finding, Place
 from sim.common.locations import SourceLine, own_frame
 from sim.report.lines import BAD, BOLD, DOUBTFUL, FAINT, GUTTER, HELP, PLAIN, Line
-from sim.report.result import Result
+from sim.report.outcome import Outcome
 from sim.report.sources import Sources
 
 WIDTH = 110
@@ -21,7 +21,7 @@ IR_CLUTTER = re.compile(r"(, ![\w.]+ !\d+)+\s*$")  # attached metadata
 
 
 class Diagnostic:
-    def __init__(self, finding: Finding, is_note: bool, result: Result, sources: Sources) -> None:
+    def __init__(self, finding: Finding, is_note: bool, result: Outcome, sources: Sources) -> None:
         self.finding, self.result, self.sources = finding, result, sources
         self.severity, self.style = ("note", DOUBTFUL) if is_note else ("error", BAD)
         numbers = [(own.line if (own := own_frame(p.frames)) else p.ir_line) for p in finding.sites]

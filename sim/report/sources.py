@@ -10,7 +10,7 @@ from pathlib import Path, PureWindowsPath
 from sim.common.errors import SimrunError
 from sim.common.locations import SourceLine
 from sim.readers.source import read_bytes
-from sim.report.result import Result
+from sim.report.outcome import Outcome
 
 
 class Sources:
@@ -21,7 +21,7 @@ class Sources:
         self._files: dict[tuple[str, str], list[str]] = {}
 
     @staticmethod
-    def of(result: Result) -> Sources:
+    def of(result: Outcome) -> Sources:
         files = (result.ir, *(launch.ir for launch in result.launches), result.scenario)
         return Sources(list(dict.fromkeys(Path(file).parent for file in files if file)) or [Path()])
 

@@ -10,8 +10,8 @@ from sim.common.findings import Finding, counted
 from sim.report.cycles import timing_lines
 from sim.report.diagnostic import Diagnostic
 from sim.report.lines import BAD, BOLD, DOUBTFUL, FAINT, GOOD, PLAIN, Line
+from sim.report.outcome import Outcome, Status
 from sim.report.repair_reports import audit_lines, fix_lines
-from sim.report.result import Result, Status
 from sim.report.sources import Sources
 from sim.report.suppressed import suppression_lines
 from sim.scenario.expectations import UNEXPECTED_FINDINGS
@@ -19,7 +19,7 @@ from sim.scenario.expectations import UNEXPECTED_FINDINGS
 MOST_SHOWN = 20
 
 
-def result_lines(result: Result, with_notes: bool) -> Iterator[Line]:
+def result_lines(result: Outcome, with_notes: bool) -> Iterator[Line]:
     yield _heading(result)
     if result.printed:
         yield from ([(line, PLAIN)] for line in result.printed.removesuffix("\n").split("\n"))
@@ -58,12 +58,12 @@ def _by_source(findings: Sequence[Finding]) -> list[list[Finding]]:
     return list(groups.values())
 
 
-def _heading(result: Result) -> Line:
+def _heading(result: Outcome) -> Line:
     kernels = ", ".join(dict.fromkeys(launch.kernel for launch in result.launches)) or result.kernel
     return [(result.name, BOLD), (f": {kernels} on {result.target}" if result.kernel else "", PLAIN)]
 
 
-def _verdict(result: Result, with_notes: bool) -> Line:
+def _verdict(result: Outcome, with_notes: bool) -> Line:
     if result.message:
         return [
             (result.status, BAD if result.status == Status.ERROR else DOUBTFUL),
@@ -83,7 +83,7 @@ def _verdict(result: Result, with_notes: bool) -> Line:
     return line
 
 
-def summary_line(results: Sequence[Result]) -> Line:
+def summary_line(results: Sequence[Outcome]) -> Line:
     codes = Counter(result.exit_code for result in results)
     words = (("as expected", GOOD), ("failed", BAD), ("with bad input", BAD), ("incomplete", DOUBTFUL))
     line = [(counted(len(results), "run"), BOLD)]

@@ -8,7 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from sim.common.errors import InputError, SimrunError
-from sim.report.result import Result, Status
+from sim.report.outcome import Status
+from sim.report.result import Result
 from sim.runs.settings import Settings
 from sim.runs.studying import run_once, with_repairs
 from sim.scenario.document import suggestion

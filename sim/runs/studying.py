@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 from sim.common.findings import Finding, Kind
 from sim.engine.setup import Options, Setup
+from sim.report.outcome import Status
 from sim.report.repairs import Audit
-from sim.report.result import Result, Status
+from sim.report.result import Result
 from sim.runs.playing import Play
 from sim.runs.settings import Settings
 from sim.scenario.request import Request

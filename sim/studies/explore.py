@@ -10,7 +10,8 @@ from sim.common.errors import InputError
 from sim.common.findings import Finding, Kind, counted
 from sim.engine.schedules import Schedule
 from sim.handlers.landings import Landing
-from sim.report.result import Result, Status
+from sim.report.outcome import Status
+from sim.report.result import Result
 from sim.scenario.expectations import Expectations
 
 FIRST_WAVE, OTHER_WAVES = 1, ~1

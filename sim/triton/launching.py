@@ -13,7 +13,8 @@ import numpy as np
 from sim.common.errors import InputError
 from sim.program.arguments import Argument, Buffer, Scalar
 from sim.program.targets import find_target
-from sim.report.result import Result, Status
+from sim.report.outcome import Status
+from sim.report.result import Result
 from sim.runs.requests import run_request
 from sim.runs.settings import Settings
 from sim.scenario.request import LaunchStep, Request

@@ -6,7 +6,7 @@ import pytest
 
 import sim
 from sim.common.locations import SourceLine, own_frame
-from sim.diagnosis.explain.names import demangled
+from sim.diagnosis.names import demangled
 
 SCENARIOS = Path(__file__).parents[2] / "scenarios"
 EXAMPLES = Path(__file__).with_name("examples")

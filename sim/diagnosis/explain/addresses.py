@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from sim.barriers.addresses import decode
 from sim.common.findings import Kind, Place, counted
-from sim.diagnosis.explain.names import LOCAL_SPACES, Spot, spot_at, spot_in
-from sim.diagnosis.explain.vocabulary import VOCABULARIES
+from sim.diagnosis.names import LOCAL_SPACES, Spot, spot_at, spot_in
 from sim.diagnosis.observations import Observed
+from sim.diagnosis.vocabulary import VOCABULARIES
 from sim.handlers.running import Running
 from sim.memory.allocations import Allocation
 from sim.memory.misuse import life_of

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from sim.diagnosis.explain.names import Spot, instruction, line_of, spot_at
-from sim.diagnosis.explain.vocabulary import vocabulary_at
+from sim.diagnosis.names import Spot, instruction, line_of, spot_at
 from sim.diagnosis.observations import Observed
+from sim.diagnosis.vocabulary import vocabulary_at
 from sim.handlers.running import Running, ThreadAt, group_of, wave_of
 from sim.handlers.tensor_memory import describe_tensor_address
 from sim.program.blocks import Fact, Site

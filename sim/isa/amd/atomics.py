@@ -16,7 +16,7 @@ from sim.handlers.running import Running
 from sim.isa import integers
 from sim.isa.amd.buffers import BUFFER_ATOMICITY, operand_address
 from sim.isa.amd.cross_lane import active_lanes, lowest_lane
-from sim.isa.amd.resources import checked_atomic
+from sim.isa.buffer_resources import checked_atomic
 from sim.isa.combining import FLOAT, Combine, combining
 from sim.isa.emitter import Address, Emitter
 from sim.isa.floats import BF16

@@ -1,8 +1,8 @@
-"""Loads and stores through buffer resources (IntrinsicsAMDGPU.td). `resources` has the range check."""
+"""Loads and stores through buffer resources (IntrinsicsAMDGPU.td). `isa.buffer_resources` has the range check."""
 
 from __future__ import annotations
 
-from sim.isa.amd.resources import BufferAddress, buffer_address, encode
+from sim.isa.buffer_resources import BufferAddress, buffer_address, encode
 from sim.isa.emitter import Atomicity
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.llvm.memory import load_value, store_value

@@ -15,8 +15,8 @@ from sim.common.errors import Unsupported
 from sim.handlers.call import Call
 from sim.handlers.trace import Engine
 from sim.isa.amd.cross_lane import as_scalar
-from sim.isa.amd.resources import MASKED_OFF, buffer_address, checked_load
 from sim.isa.availability.amd import LDS_LOAD_SIZES
+from sim.isa.buffer_resources import MASKED_OFF, buffer_address, checked_load
 from sim.isa.emitter import Address, Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.llvm.memory import load_value

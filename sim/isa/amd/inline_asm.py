@@ -11,9 +11,9 @@ from sim.isa.amd.barriers import barrier_operation, workgroup_barrier
 from sim.isa.amd.copies import load_to_lds
 from sim.isa.amd.cross_lane import active_lanes, lowest_lane
 from sim.isa.amd.hints import end_program
-from sim.isa.amd.resources import buffer_address
 from sim.isa.amd.waits import decode_waitcnt, emit_wait
 from sim.isa.availability.amd import MNEMONICS
+from sim.isa.buffer_resources import buffer_address
 from sim.isa.emitter import Address, Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, Result, inline_asm
 from sim.isa.registry import Registry

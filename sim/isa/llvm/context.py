@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from sim.barriers.addresses import FIRST_ADDRESS, ID_SHIFT
 from sim.common.errors import Unsupported
 from sim.isa import floats, subnormals
-from sim.isa.amd.resources import fat_pointer_address
+from sim.isa.buffer_resources import fat_pointer_address
 from sim.isa.emitter import Address, Emitter
 from sim.program.builder import ProgramTooLarge
 from sim.program.values import Value, Values

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
-from sim.isa.amd.resources import checked_load, in_range
+from sim.isa.buffer_resources import checked_load, in_range
 from sim.isa.emitter import Address, Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, intrinsic
 from sim.program.values import Value, Values, Variable, pack

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from sim.common.errors import Unsupported
-from sim.isa.amd.resources import MASKED_OFF, checked_atomic, checked_load, checked_store
+from sim.isa.buffer_resources import MASKED_OFF, checked_atomic, checked_load, checked_store
 from sim.isa.emitter import Address, Atomicity
 from sim.isa.llvm.context import Context
 from sim.isa.llvm.operations import format_of, operation

@@ -49,6 +49,7 @@ class Translator:
     def __init__(self, b: Emitter) -> None:
         self.b = b
         self.reachable = True
+        self.emit_call: Callable[[Statement], None] | None = None
 
     def announce(self, made: Instruction) -> None:
         self.b.name = made.name
@@ -141,7 +142,7 @@ class Translator:
         if not (found := _definition(made.name)):
             raise Unsupported(self.b.name)
         handler, choices, qualifiers = found
-        statement = Statement(self.b, names, qualifiers, made.operands)
+        statement = Statement(self.b, names, qualifiers, made.operands, self.emit_call)
         handler(statement, *choices)
         if statement.qualifiers:
             raise Unsupported(f".{statement.qualifiers[0]} in {made.name}")

@@ -13,7 +13,7 @@ from sim.readers.ptx.model import Name, Operand
 def _label(s: Statement, operand: Operand) -> Destination:
     if isinstance(label := s.meaning(operand), Destination):
         return label
-    if s.names.routine.call is None:
+    if s.names.routine.is_inline_asm:
         raise Unsupported("a branch out of inline asm")
     raise ValueError("its target is no label of this function")
 
@@ -39,9 +39,9 @@ def _indexed_branch(s: Statement) -> None:
 @ptx("call")
 def _call(s: Statement) -> None:
     s.take("uni")
-    if s.names.routine.call is None:
+    if s.emit_call is None:
         raise Unsupported("a call in inline asm")
-    s.names.routine.call(s)
+    s.emit_call(s)
 
 
 @ptx("ret")

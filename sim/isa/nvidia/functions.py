@@ -33,6 +33,7 @@ Operands = tuple[Operand, ...]
 class FileTranslator(Translator):
     def __init__(self, b: Emitter, module: Module, uses: dict[str, Uses], statics: Statics) -> None:
         super().__init__(b)
+        self.emit_call = self._call
         self.module, self.statics, functions = module, statics, module.functions
         self.uses = {functions[name]: used for name, used in uses.items() if name in functions}
         mentioned = {name for used in uses.values() for name in used.mentions}
@@ -83,7 +84,7 @@ class FileTranslator(Translator):
     def run_function(self, function: Function, parameters: dict[str, Meaning]) -> None:
         assert function.body
         b, writes, after = self.b, self.uses[function].writes, Destination(self.b.new_block())
-        routine = Routine(after, self._call, lambda name: writes[name] == 1, function_name(function.name))
+        routine = Routine(after, lambda name: writes[name] == 1, function_name(function.name))
         outer = self.call_lines, b.memory.stack_top
         self.call_lines = b.location.frames
         saved = {b.state(Stack).top: Variable(32)} if self.uses[function].allocates else {}

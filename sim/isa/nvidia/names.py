@@ -5,15 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from sim.program.blocks import Block
 from sim.program.builder import Builder
 from sim.program.values import Value, Variable
 from sim.state.codes import Space
-
-if TYPE_CHECKING:
-    from sim.isa.nvidia.statement import Statement
 
 NUMBERED = re.compile(r"(.*?)(0|[1-9]\d*)")
 
@@ -62,9 +58,12 @@ class Routine:
     """What the instructions of one inlined function, or of one piece of inline asm, have in common."""
 
     returns_to: Destination | None = None
-    call: Callable[[Statement], None] | None = None
     written_once: Callable[[str], bool] = lambda name: False
     owner: str = "inline asm"
+
+    @property
+    def is_inline_asm(self) -> bool:
+        return self.returns_to is None
 
 
 @dataclass

@@ -13,7 +13,7 @@ incomplete. `b.guard` is the instruction's guard. A `ValueError` says that the i
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar, overload
 
 from sim.common.errors import Unsupported
@@ -57,9 +57,14 @@ class Statement:
     """One instruction. Operands go by their index."""
 
     def __init__(
-        self, b: Emitter, names: Names, qualifiers: Sequence[str], operands: Sequence[Operand]
+        self,
+        b: Emitter,
+        names: Names,
+        qualifiers: Sequence[str],
+        operands: Sequence[Operand],
+        emit_call: Callable[[Statement], None] | None = None,
     ) -> None:
-        self.b, self.names = b, names
+        self.b, self.names, self.emit_call = b, names, emit_call
         self.qualifiers = list(qualifiers)  # those not yet taken, in order
         self.operands = list(operands)
 
@@ -187,7 +192,7 @@ class Statement:
         raise self._undeclared(name)
 
     def _undeclared(self, name: Name) -> Exception:
-        if self.names.routine.call is None:  # it may be a symbol of the LLVM module
+        if self.names.routine.is_inline_asm:  # it may be a symbol of the LLVM module
             return Unsupported(f"'{name.text}', which this asm does not declare,")
         return ValueError(f"'{name.text}' is no register or variable that has been declared")
 

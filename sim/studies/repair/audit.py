@@ -6,8 +6,9 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from sim.report.outcome import Status
 from sim.report.repairs import Audit, Audited, Need
-from sim.report.result import Result, Status
+from sim.report.result import Result
 from sim.state.codes import Opcode
 from sim.studies.repair.attendance import Attendance
 from sim.studies.repair.patches import Change, Patch

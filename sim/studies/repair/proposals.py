@@ -6,7 +6,7 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 
-from sim.diagnosis.explain.vocabulary import vocabulary_at
+from sim.diagnosis.vocabulary import vocabulary_at
 from sim.program.blocks import Fact, Site
 from sim.program.launch import Launch
 from sim.state.codes import Opcode, Order, Scope

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from sim.diagnosis.explain.vocabulary import Vocabulary
+from sim.diagnosis.vocabulary import Vocabulary
 from sim.program.blocks import Fact, Site
 from sim.program.targets import Target
 from sim.state.codes import Order, Scope

@@ -11,7 +11,8 @@ from sim.common.findings import Finding, Kind
 from sim.engine.budget import STEPS_BETWEEN_PAUSES
 from sim.engine.schedules import Schedule
 from sim.engine.setup import Options, Setup
-from sim.report.result import Result, Status
+from sim.report.outcome import Status
+from sim.report.result import Result
 from sim.studies.explore import numbered_schedule
 from sim.studies.repair.attendance import Attendance, attendances
 from sim.studies.repair.languages import language_of
