@@ -104,7 +104,7 @@ def test_a_race_in_a_later_launch_gets_a_witness_a_fix_and_a_timeline(run):
     result = run("kernel: write", "fill: b", "kernel: swap", more=expected, witness=True, fix=True)
     assert result.findings and all(finding.witness.buffer == "a" for finding in result.findings)
     assert result.fix.verified and re.search(r"^\+\s*bar(rier)?.sync", result.fix.patch, re.MULTILINE)
-    assert "swap on sm_90" in result.timeline()._repr_html_()
+    assert "data race" in {record["event"] for record in result.timeline().events()}
 
 
 def test_a_fix_leaves_other_files_alone(run):
