@@ -11,7 +11,7 @@ from sim.common.errors import InputError, SimrunError
 from sim.report.outcome import Status
 from sim.report.result import Result
 from sim.runs.settings import Settings
-from sim.runs.studying import run_once, with_repairs
+from sim.runs.studying import run_once
 from sim.scenario.document import suggestion
 from sim.scenario.reader import Variant, read_scenario
 from sim.scenario.request import Request
@@ -45,6 +45,8 @@ def _with_studies(request: Request, settings: Settings, command: str | None) -> 
     else:
         result = run_once(request, settings)
     if settings.fix or settings.audit:
+        from sim.runs.repairing import with_repairs
+
         result = with_repairs(request, settings, result)
     return _of_one_launch(result) if len(request.steps) == 1 else result
 

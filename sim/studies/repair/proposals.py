@@ -11,7 +11,7 @@ from sim.program.blocks import Fact, Site
 from sim.program.launch import Launch
 from sim.state.codes import Opcode, Order, Scope
 from sim.studies.repair import remedies
-from sim.studies.repair.languages import Language, Mbarrier
+from sim.studies.repair.languages.language import Language, Mbarrier
 from sim.studies.repair.patches import Change, Patch, Rules, rewritten
 from sim.studies.repair.places import Places, distinct
 from sim.studies.repair.remedies import Remedy

@@ -11,11 +11,17 @@ from sim.common.findings import Finding, Kind
 from sim.engine.budget import STEPS_BETWEEN_PAUSES
 from sim.engine.schedules import Schedule
 from sim.engine.setup import Options, Setup
+from sim.frontends.frontend import Frontend
+from sim.frontends.llvm import LlvmFrontend
+from sim.frontends.mlir import MlirFrontend
 from sim.report.outcome import Status
 from sim.report.result import Result
 from sim.studies.explore import numbered_schedule
 from sim.studies.repair.attendance import Attendance, attendances
-from sim.studies.repair.languages import language_of
+from sim.studies.repair.languages.language import Language
+from sim.studies.repair.languages.llvm import Llvm
+from sim.studies.repair.languages.mlir import Mlir
+from sim.studies.repair.languages.ptx import Ptx
 from sim.studies.repair.patches import Patch, unified_diff
 
 MOST_PATCHES = 256
@@ -85,7 +91,7 @@ class Bench:
         self.subject, self.runs = subject, 0
         setup = subject.prepare(None, subject.launches[0])
         self.frontend, self.launch, self._options = setup.flat.frontend, setup.launch, setup.options
-        self.language, lines = language_of(self.frontend), self.frontend.lines
+        self.language, lines = _language_of(self.frontend), self.frontend.lines
         self.original = Trial((), subject.schedule, "\n".join(lines), list(range(1, len(lines) + 1)), result)
         self.schedules = list(dict.fromkeys([subject.schedule, *range(SCHEDULES), *subject.explored]))
         self._patches: set[Patch] = set()
@@ -153,3 +159,9 @@ class Bench:
 
     def diff(self, trial: Trial) -> str:
         return unified_diff(self.frontend.path.name.removesuffix(".gz"), self.original.text, trial.text)
+
+
+def _language_of(frontend: Frontend) -> Language:
+    if isinstance(frontend, LlvmFrontend):
+        return Llvm(frontend)
+    return Mlir(frontend.file) if isinstance(frontend, MlirFrontend) else Ptx(frontend.lines)

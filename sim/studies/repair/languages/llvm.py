@@ -1,120 +1,17 @@
-"""How each input language spells a remedy, and which of its lines synchronise."""
+"""Patching LLVM IR."""
 
 from __future__ import annotations
 
 import re
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import ClassVar
 
-from sim.frontends.frontend import Frontend
 from sim.frontends.llvm import LlvmFrontend
-from sim.frontends.mlir import MlirFrontend
 from sim.readers.llvm.model import Function
-from sim.readers.mlir.commits import COMMIT, STAND_IN
-from sim.readers.mlir.generic import MlirOperation
-from sim.readers.mlir.kernels import File
-from sim.readers.mlir.written import OperationText
-from sim.studies.repair.patches import Change, Patch, applied
+from sim.studies.repair.languages.language import MBARRIER_IN_PTX, Language, Mbarrier
+from sim.studies.repair.patches import Change, Patch
 from sim.studies.repair.remedies import Fence, Insertion, IntrinsicCall, Remedy, mbarrier_wait
 
-# The last address in an instruction that names an mbarrier, and a wait's parity.
-MBARRIER_IN_PTX = re.compile(r"mbarrier[^;]*\[\s*([^],]+?)\s*\](?:\s*,\s*([^\s,;]+))?")
 INTRINSIC = re.compile(r"@(llvm\.[\w.]+)\(")
-
-
-@dataclass(frozen=True)
-class Mbarrier:
-    """An instruction's operands, as the language spells them."""
-
-    address: str
-    parity: str | None = None
-
-
-class Language(ABC):
-    CONSTANT = "{}"
-
-    def __init__(self, lines: list[str]) -> None:
-        self.lines = lines
-
-    def text(self, line: int) -> str:
-        return self.lines[line - 1]
-
-    def meaning(self, line: int) -> str:
-        """The line's instruction in the language's one spelling, which has its name and its order."""
-        return self.text(line)
-
-    def extent(self, line: int) -> tuple[int, ...]:
-        """All the lines of the line's instruction."""
-        return (line,)
-
-    def adding(self, remedy: Remedy, line: int) -> Change:
-        return Change(
-            f"add {remedy.name}",
-            line,
-            tuple(self.spelled(remedy)),
-            in_source=remedy.in_source,
-            comes_last=remedy.is_barrier,
-            weaker=tuple(self.adding(weaker, line) for weaker in remedy.weaker),
-        )
-
-    def patched(self, patch: Patch) -> list[tuple[int, str]]:
-        return applied(self.lines, patch)
-
-    def spelled(self, remedy: Remedy) -> list[str]:
-        return [self.step(step) for step in remedy.steps]
-
-    @abstractmethod
-    def step(self, step: Insertion) -> str: ...
-
-    @abstractmethod
-    def mbarrier_at(self, line: int) -> Mbarrier | None: ...
-
-    @abstractmethod
-    def phase_variables(self) -> list[str]:
-        """The values that flip between 0 and 1, as a pipeline's parity does."""
-
-    @abstractmethod
-    def mbarrier_wait(self, address: str, parity: str, line: int) -> list[str]:
-        """Nothing, if the operands are not known before the line."""
-
-    def movable(self, line: int, to: int) -> str | None:
-        """The line's instruction as it would be written before another line."""
-        return self.text(line).strip()
-
-    def rejoined_load(self, store: int, load: int, remedy: Remedy) -> Iterator[Change]:
-        """Undo a compiler's forwarding of a store, which leaves no place between it and the other lanes' load.
-
-        `if (c) *p = v; x = *p;` has become `if (c) *p = x = v; else x = *p;`.
-        """
-        return iter(())
-
-    @abstractmethod
-    def without(self, line: int) -> list[str] | None:
-        """What is left of a line whose instruction does not wait or order; None if that cannot be written."""
-
-
-class Ptx(Language):
-    def step(self, step: Insertion) -> str:
-        return str(step)
-
-    def mbarrier_at(self, line: int) -> Mbarrier | None:
-        found = MBARRIER_IN_PTX.search(self.text(line))
-        return found and Mbarrier(found[1], found[2] if ".parity" in found[0] else None)
-
-    def phase_variables(self) -> list[str]:
-        flips = re.findall(r"xor\.b32\s+(%\w+),\s*(%\w+),\s*(?:1|%\w+);", "\n".join(self.lines))
-        return [name for flip in flips for name in flip]
-
-    def mbarrier_wait(self, address: str, parity: str, line: int) -> list[str]:
-        return [mbarrier_wait(address, parity, "wait_again", address.startswith("%rd"))]
-
-    def without(self, line: int) -> list[str] | None:
-        text = self.text(line).partition("//")[0].strip()
-        if poll := re.fullmatch(r"mbarrier\.\w+_wait\S*\s+([%\w]+),[^;]*;", text):
-            return [f"setp.eq.u32 {poll[1]}, 0, 0;"]
-        return [] if re.fullmatch(r"[^;{}]*;", text) and not re.search(r"\.red\b|^\S+:\s", text) else None
 
 
 class Llvm(Language):
@@ -274,73 +171,3 @@ def _declaration(name: str, call: str) -> str:
     return (
         f"declare {result[1] if result else 'void'} @{name}({', '.join(kind[0] for kind in types if kind)})"
     )
-
-
-class Mlir(Language):
-    """What a line does is read from the generic form. Only the names of values come from the author's text."""
-
-    ORDERS: ClassVar = {4: "acquire", 5: "release"}
-
-    def __init__(self, file: File) -> None:
-        super().__init__(file.lines)
-        modules = dict.fromkeys(kernel.module for kernel in file.kernels.values())
-        self._has_gpu_barrier = any(kernel.function.name == "gpu.func" for kernel in file.kernels.values())
-        self._operations: dict[int, tuple[MlirOperation, OperationText]] = {}
-        for made in (made for module in modules for made in module.walk()):
-            if statement := file.statements.get(made.position):
-                self._operations.setdefault(made.position[0], (made, statement))
-
-    def meaning(self, line: int) -> str:
-        if line not in self._operations:
-            return ""
-        made = self._operations[line][0]
-        order = self.ORDERS.get(made.integer("ordering", 0), "")
-        return f"{made.name} {order} {made.attributes.get('asm_string', '')}"
-
-    def extent(self, line: int) -> tuple[int, ...]:
-        return tuple(self._operations[line][1].lines) if line in self._operations else (line,)
-
-    def spelled(self, remedy: Remedy) -> list[str]:
-        is_gpu_barrier = (
-            remedy.steps == ("bar.sync 0;",) or IntrinsicCall("llvm.amdgcn.s.barrier") in remedy.steps
-        )
-        return ["gpu.barrier"] if is_gpu_barrier and self._has_gpu_barrier else super().spelled(remedy)
-
-    def step(self, step: Insertion) -> str:
-        if isinstance(step, Fence):
-            return f'llvm.fence syncscope("{step.scope}") {step.order}'
-        if isinstance(step, IntrinsicCall):
-            operation = step.name.replace("llvm.amdgcn", "rocdl")
-            return operation if step.argument is None else f"{operation} {step.argument}"
-        return f'llvm.inline_asm has_side_effects "{step}", "~{{memory}}" : () -> ()'
-
-    def mbarrier_at(self, line: int) -> Mbarrier | None:
-        if not self.meaning(line).startswith(("nvvm.mbarrier", COMMIT, STAND_IN)):
-            return None
-        made, statement = self._operations[line]
-        return Mbarrier(statement.values[0]) if made.operand_types[:1] == ["!llvm.ptr<3>"] else None
-
-    def phase_variables(self) -> list[str]:
-        return []
-
-    def mbarrier_wait(self, address: str, parity: str, line: int) -> list[str]:
-        loop = mbarrier_wait("$0", parity, "wait_again", is_generic=False)
-        return [
-            f'llvm.inline_asm has_side_effects "{loop}", "r,~{{memory}}" {address} : (!llvm.ptr<3>) -> ()'
-        ]
-
-    def movable(self, line: int, to: int) -> str | None:
-        is_one_line = self._is_alone(line) and len(self.extent(line)) == 1
-        return super().movable(line, to) if is_one_line else None
-
-    def without(self, line: int) -> list[str] | None:
-        return [] if self._is_alone(line) and not self._operations[line][1].results else None
-
-    def _is_alone(self, line: int) -> bool:
-        return line in self._operations and self._operations[line][1].is_alone
-
-
-def language_of(frontend: Frontend) -> Language:
-    if isinstance(frontend, LlvmFrontend):
-        return Llvm(frontend)
-    return Mlir(frontend.file) if isinstance(frontend, MlirFrontend) else Ptx(frontend.lines)
