@@ -1,12 +1,14 @@
 """The barrier of an NVIDIA cluster (PTX ISA, "barrier.cluster").
 
 Each thread arrives, and later waits until every live thread of the cluster has arrived. An arrival
-releases, or if it is relaxed passes on what a fence has released; a wait acquires.
+releases, or if it is relaxed passes on what a fence has released; a wait acquires. Even a relaxed
+barrier shows that every block has started.
 """
 
 from __future__ import annotations
 
 from sim.atomics.ordering import acquire_fence, learn, merge_classes, publish, publish_released
+from sim.atomics.signs import add_started
 from sim.barriers.exits import AwaitedExits
 from sim.barriers.mbarrier import release_late_inits
 from sim.barriers.moments import Moment, now
@@ -38,6 +40,8 @@ class ClusterBarrier:
             groups = [cluster[rank] for rank in range(launch.cluster_size)]
             barrier._waves = [group.waves[index] for group in groups for index in range(launch.waves)]
             barrier._first_group = cluster.index
+            for group in groups:
+                add_started(call.running.machine, barrier._open, group.index)
         return barrier
 
     def close(self) -> None:

@@ -1,7 +1,8 @@
-"""Notes on how long shared memory and the mbarriers in it must last (PTX ISA, "Shared State Space", "mbarrier").
+"""How long shared memory and the mbarriers in it must last (PTX ISA, "Shared State Space", "mbarrier").
 
-A block should outlive the copies that read its memory, and the signals that are bound for it. Other blocks
-should not touch its memory before it has started, and only mbarrier operations should touch a live mbarrier.
+A block must outlive other blocks' arrivals and asynchronous stores. The rest are notes: it should outlive the copies
+that read its memory and the signals that are bound for it, and only mbarrier operations should touch a live mbarrier.
+The core checks other blocks' ordinary accesses (`memory.regions.visit`).
 """
 
 from __future__ import annotations
@@ -15,20 +16,17 @@ from sim.barriers.moments import Moment, now
 from sim.common.findings import Kind
 from sim.handlers.call import Call
 from sim.handlers.landings import Landings
-from sim.handlers.running import Running, ThreadAt, group_of
+from sim.handlers.running import Running, ThreadAt
 from sim.memory.history import FIRST_NODE, Link
 from sim.native.primitives import lowest
 from sim.program.blocks import Site
 from sim.state.codes import Access, Planes
-
-FIRST_VISITS = 256  # to each block, which the early ones are among
 
 
 class _Lifetime:
     def __init__(self, running: Running) -> None:
         self.exited = 0  # threads
         self.outbound: dict[tuple[int, int], Moment] = {}  # the last copy of each actor and lane
-        self.met: dict[int, int] = {}  # by wave, the lanes that have passed the cluster barrier
 
 
 def copy_leaves(call: Call, lane: int, actor: int) -> None:
@@ -36,22 +34,6 @@ def copy_leaves(call: Call, lane: int, actor: int) -> None:
     call.running.state(_Lifetime, call.group).outbound[actor, lane] = now(call, 1 << lane)._replace(
         actor=actor
     )
-
-
-def note_early_visits(sites: Sequence[Site], call: Call) -> None:
-    """The lanes wait at the cluster barrier. Until they first do, nothing shows that the others have started."""
-    running, actor = call.running, call.wave.actor
-    met = running.state(_Lifetime, call.group).met
-    lanes = call.lanes & ~met.get(actor, 0)
-    met[actor] = met.get(actor, 0) | lanes
-    for rank in range(running.launch.cluster_size if lanes else 0):
-        visitors = call.wave.group.cluster[rank].visitors
-        for visit in (visitors.events[index] for index in range(min(visitors.count, FIRST_VISITS))):
-            if visit.actor == actor and visit.lanes & lanes:
-                message = f"the shared memory of rank {rank} is used when that block may not have started"
-                step = ThreadAt(sites[visit.site], actor | lowest(visit.lanes & lanes), "access")
-                note = running.report(Kind.INVALID_ACCESS, message, [step], note=True, rule="start")
-                note.help = "put a cluster barrier before the first remote access"
 
 
 def _loads(sites: Sequence[Site], barrier: MBarrier) -> Iterator[ThreadAt]:
@@ -72,7 +54,7 @@ def note_loads(sites: Sequence[Site], barrier: MBarrier) -> None:
         barrier.running.report(Kind.BARRIER_MISUSE, message, [load], note=True, rule="load")
 
 
-def note_at_exit(sites: Sequence[Site], call: Call) -> None:
+def check_at_exit(sites: Sequence[Site], call: Call) -> None:
     running, at_exit = call.running, call.wave.group.at_exit
     lifetime = running.state(_Lifetime, call.group)
     lifetime.exited += call.lanes.bit_count()
@@ -80,16 +62,24 @@ def note_at_exit(sites: Sequence[Site], call: Call) -> None:
     if lifetime.exited < running.launch.threads:
         return
     running.state(Landings).land_all()
+    barriers = running.state(Barriers, call.group)
+    barriers.are_gone = True
+
+    def is_late(use: Moment) -> bool:
+        return bool(unknown_lanes(running.machine.heap, at_exit.clocks[0], use.actor, use.lanes, use.time))
 
     def expect(use: Moment, what: str) -> None:
-        if unknown_lanes(running.machine.heap, at_exit.clocks[0], use.actor, use.lanes, use.time):
+        if is_late(use):
             message = f"a block exits, and nothing shows that this has {what} by then"
             running.report(Kind.INVALID_ACCESS, message, [use.step], note=True, rule="exit")
 
     for copy in lifetime.outbound.values():
         expect(copy, "read its shared memory")
-    for barrier in running.state(Barriers, call.group).at.values():
+    for barrier in barriers.at.values():
         note_loads(sites, barrier)
+        late = [use for use, phase in barrier.visits.values() if phase >= barrier.seen and is_late(use)]
+        for use in late:
+            barrier.report_exit(use)
         for use in barrier.unseen_uses():
-            if group_of(use.issuer) != call.group or use.actor != use.issuer:
+            if use.actor != use.issuer and all(use.site is not other.site for other in late):
                 expect(use, f"reached {barrier.name}")

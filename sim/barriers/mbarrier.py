@@ -11,7 +11,7 @@ operation that breaks a rule is reported and dropped. `mbarrier_waits` has the w
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,6 +53,7 @@ from sim.state.codes import (
 from sim.state.structs import Gate, Group, View
 
 MOST = (1 << 20) - 1  # of any count
+UNSEEN = 1 << 62  # a phase whose end no wait sees
 OFFSET_MASK = (1 << RANK_SHIFT) - 1
 MARK = 0x7FF7_6D62_6172_7269
 ALL_PLANES, GENERIC_PLANES = int(Planes.ALL), int(Planes.GENERIC)
@@ -87,6 +88,9 @@ class MBarrier:
         self.ended: Moment | None = None
         self.waiters: list[Callable[[], bool]] = []  # each returns whether it has stopped waiting
         self.uses: dict[int, tuple[Moment, int | None]] = {}  # each actor's last, and the phase it went into
+        self.visits: dict[
+            tuple[int, int], tuple[Moment, int]
+        ] = {}  # the same for other blocks' arrivals and stores, by actor and lanes
         self._word = I64s(owner.shared.data.address + offset)
         self._after_init: dict[int, int] = {}  # by wave, the lanes that are known to come after the init
         self._phase_with_bytes = -1  # the last that waited for any
@@ -124,6 +128,14 @@ class MBarrier:
         message = f"{self.name} {rule}" + (f": {why}" if why else "")
         self.running.report(Kind.BARRIER_MISUSE, message, steps, note=note, rule=rule)
 
+    def report_exit(self, use: Moment) -> None:
+        message = f"{self.name} is used when its block may have exited"
+        finding = self.running.report(Kind.INVALID_ACCESS, message, [use.step], rule="exit")
+        finding.details = ["nothing orders this before that block's exit, which frees its shared memory"]
+        finding.help = (
+            "let that block wait for the phase before it exits, or end the kernel with a cluster barrier"
+        )
+
     def init(self, call: Call, lanes: int, count: int, most: int) -> None:
         self.running.state(Landings).land_all()
         was_live, lane = self.is_live, lowest(lanes)
@@ -135,6 +147,9 @@ class MBarrier:
         if was_live and self.started:
             self.misuse(use, "is initialised again with no mbarrier.inval", self.started, note=True)
         self.expected = self.pending = min(max(count, 1), MOST)
+        self.visits = {
+            key: (visit, UNSEEN) for key, (visit, phase) in self.visits.items() if phase >= self.seen
+        }
         self.phase = self.seen = self.bytes_to_come = 0
         self.started, self.ended, self._phase_with_bytes = use, None, -1
         self._after_init, self.uses = {use.actor: lanes}, {}
@@ -193,6 +208,8 @@ class MBarrier:
             token = self.phase & TOKEN_PHASE | self.pending << TOKEN_PENDING_SHIFT
             tokens += [token | TOKEN_NO_COMPLETE * arrival.no_complete] * size
             if self._count(use, arrival, size):
+                if call.group != self.group:
+                    self.visits[use.actor, lanes] = use, self.phase
                 if arrival.count:
                     self._release(call, arriving, semantics)
                 if call.trace:
@@ -277,9 +294,7 @@ class MBarrier:
 
     def copy_actor(self, call: Call) -> int:
         """The actor for the calling wave's copies that complete here. They land in order, so one will do."""
-        slots = self.running.state(Barriers, call.group).copy_slots
-        slot = slots.setdefault((call.wave.actor, self.group, self.offset), len(slots))
-        return Queue.SINGLE << QUEUE_SHIFT | call.group << GROUP_SHIFT | slot << SLOT_SHIFT
+        return actor_for(call, (self.group, self.offset))
 
     def signal_later(
         self,
@@ -289,10 +304,12 @@ class MBarrier:
         arrival: Arrival,
         after: Work | Queue,
         view: View | None = None,
+        is_store: bool = False,
     ) -> None:
         """Arrive for each lane, when what these lanes of `actor` have issued so far is done.
 
-        That releases those operations, and also `view`, which is copied. `after` is for the trace.
+        That releases those operations, and also `view`, which is copied. `after` is for the trace. Unlike a copy,
+        a store must be known to land before this barrier's block exits.
         """
         running, machine, issue = self.running, self.running.machine, now(call, lanes)
         if not self.admits(call, issue):
@@ -302,13 +319,15 @@ class MBarrier:
             copy_bytes(carried.address, view.address, View.SIZE)
         add_accesses(machine, carried, actor, lanes, use.time, GENERIC_PLANES)
 
-        seen = self.seen
+        seen, is_remote = self.seen, call.group != self.group
 
         def land() -> bool:
             phase, threads = self.phase, lanes.bit_count()
             if arrival.expect and seen < phase == self._phase_with_bytes + 1:
                 why = f"they can end phase {phase - 1} in place of the bytes that it expects"
                 self.misuse(use, "gets bytes that no expect_tx has counted", why=why)
+            if is_store and is_remote:
+                self.visits[actor, lanes] = use, phase
             together = arrival.count * threads <= self.pending
             for size in [threads] if together else [1] * threads:
                 if self._count(use, arrival, size):
@@ -328,11 +347,19 @@ class Barriers:
     def __init__(self, running: Running) -> None:
         self.at: dict[int, MBarrier] = {}
         self.fenced: dict[int, int] = {}  # by wave, the lanes that ran `fence.mbarrier_init` after some init
-        self.copy_slots: dict[tuple[int, int, int], int] = {}
+        self.are_gone = False  # all its threads have exited
+        self.copy_slots: dict[tuple[int, Hashable], int] = {}
 
     def close(self) -> None:
         for barrier in self.at.values():
             barrier.close()
+
+
+def actor_for(call: Call, purpose: Hashable) -> int:
+    """An actor of its own for each wave and purpose."""
+    slots = call.running.state(Barriers, call.group).copy_slots
+    slot = slots.setdefault((call.wave.actor, purpose), len(slots))
+    return Queue.SINGLE << QUEUE_SHIFT | call.group << GROUP_SHIFT | slot << SLOT_SHIFT
 
 
 def rank_of(address: int) -> int:
@@ -361,14 +388,14 @@ def mbarrier_at(call: Call, address: int, lanes: int, may_be_remote: bool = True
         call.report(Kind.INVALID_ACCESS, message, lane=lowest(lanes))
         return None
     owner = call.wave.group.cluster[rank]
-    barriers = running.state(Barriers, owner.index).at
-    barrier = barriers.get(offset) or barriers.setdefault(offset, MBarrier(running, owner, offset))
+    barriers = running.state(Barriers, owner.index)
+    barrier = barriers.at.get(offset) or barriers.at.setdefault(offset, MBarrier(running, owner, offset))
     if barrier.group == call.group:
         return barrier
     if not may_be_remote:
         barrier.misuse(now(call, lanes), "belongs to another block, which this operation cannot reach")
-    elif not owner.live_waves:
-        call.report(Kind.INVALID_ACCESS, f"{barrier.name} is used after its block exited", lane=lowest(lanes))
+    elif barriers.are_gone or not owner.live_waves:
+        barrier.report_exit(now(call, lanes))
     else:
         return barrier
     return None

@@ -15,10 +15,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.barriers.mbarrier import Arrival, mbarrier_at
+from sim.atomics.ordering import add_accesses, empty_view
+from sim.barriers.mbarrier import Arrival, actor_for, mbarrier_at
 from sim.common.findings import Kind
 from sim.handlers.call import Call
-from sim.handlers.commit_groups import BULK_QUEUES, join_bulk_group
+from sim.handlers.commit_groups import BULK_QUEUES, join_bulk_group, join_bulk_reads
 from sim.handlers.memory import (
     Accessor,
     Bytes,
@@ -31,7 +32,7 @@ from sim.handlers.memory import (
     write,
 )
 from sim.handlers.trace import Engine
-from sim.state.codes import Access, Queue, Scope, Space
+from sim.state.codes import Access, Planes, Queue, Scope, Space
 from sim.state.structs import Region
 
 Array = NDArray[Any]
@@ -105,14 +106,31 @@ class Transfer:
 
 
 def to_mbarrier(
-    call: Call, lane: int, address: int, size: int, flags: int = Access.ASYNC_PROXY
+    call: Call,
+    lane: int,
+    address: int,
+    size: int,
+    flags: int = Access.ASYNC_PROXY,
+    is_store: bool = False,
+    map_reader: Accessor | None = None,
 ) -> Iterator[Transfer]:
     """Yields a copy that then credits `size` bytes to the barrier at an address, unless there can be none."""
     if barrier := mbarrier_at(call, address, 1 << lane):
-        copier = Accessor(barrier.copy_actor(call), lane, int(flags))
+        copier, machine = Accessor(barrier.copy_actor(call), lane, int(flags)), call.running.machine
         work = call.trace.issue(Engine.COPY, Queue.SINGLE, size=size)
         yield Transfer(call, copier, copier)
-        barrier.signal_later(call, 1 << lane, copier.actor, Arrival(expect=-size), work)
+        also = None
+        if map_reader:
+            also = empty_view(machine)
+            add_accesses(machine, also, map_reader.actor, 1 << lane, machine.time, Planes.GENERIC)
+        barrier.signal_later(call, 1 << lane, copier.actor, Arrival(expect=-size), work, also, is_store)
+
+
+def map_reader_for(call: Call, lane: int, barrier: int) -> Accessor:
+    """Who reads the tensor map of a load. Both that barrier and the thread's bulk group complete it."""
+    actor = actor_for(call, ("tensor map", barrier))
+    join_bulk_reads(call, lane, actor)
+    return Accessor(actor, lane)
 
 
 def in_bulk_group(call: Call, lane: int, size: int) -> Transfer:

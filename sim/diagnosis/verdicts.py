@@ -26,6 +26,8 @@ RELAYED_FENCE = (
     "one thread runs the atomic and another the fence, with a barrier between; "
     "on paper, a fence serves only its own thread's atomics"
 )
+LIBRARIES_OMIT_IT = "but vendors' libraries omit this fence too"
+READ_IS_OVER = "but a barrier or a use of the value comes first, and vendors' libraries rely on that"
 
 
 class Judge:
@@ -56,6 +58,8 @@ class Judge:
             finding.sites = [replace(place, label=with_plain_names(place.label)) for place in finding.sites]
 
     def _rank(self, fault: Observed) -> int:
+        if fault.hazard in (Hazard.UNFENCED_PROXY, Hazard.OVERTAKEN_READ):
+            return 2 + Scope.DEVICE  # where the same two sites also race, a fence alone would not do
         return 1 + Scope.DEVICE - self._pair(fault).scope if fault.hazard == Hazard.RACE else 0
 
     def _report(
@@ -132,18 +136,37 @@ class Judge:
     def _unfenced_proxy(self, fault: Observed) -> None:
         pair = self._pair(fault)
         first, second = pair.first, pair.second
-        is_stale = (
-            first.flags & Access.WRITE and not first.is_asynchronous and not second.flags & Access.WRITE
-        )
-        why = f"no proxy fence: {pair.instruction(second.site)} uses the async proxy, "
-        why += (
-            "which may not see an ordinary store yet"
-            if is_stale
-            else "but vendors' libraries omit this fence too"
-        )
-        advice = f"put `fence.proxy.async` after {first.access}, and before {pair.line_of(second.site)}"
-        if finding := self._report_pair(pair, "are in different proxies", why, advice, note=not is_stale):
+        if second.flags & Access.WRITE:
+            is_read = not first.flags & Access.WRITE
+            self._report_proxies(pair, READ_IS_OVER if is_read else LIBRARIES_OMIT_IT, note=True)
+        elif first.is_asynchronous and Fact.SEES_COPIES in second.site.facts:
+            self._report_proxies(pair, LIBRARIES_OMIT_IT, note=True)
+        elif Fact.WRITES_NO_DATA not in first.site.facts or second.site not in self.running.read_unwritten:
+            # A read of unwritten memory that takes in an mbarrier or an address is judged by what its value reaches.
+            what = (
+                f"what {pair.instruction(first.site)} wrote" if first.is_asynchronous else "an ordinary store"
+            )
+            self._report_proxies(pair, f"which may not see {what} yet")
+
+    def _overtaken_read(self, fault: Observed) -> None:
+        pair = self._pair(fault)
+        if self.relevance.is_unused(fault):
+            self._report_proxies(pair, "but the value read reaches no store, address or branch", note=True)
+        elif finding := self._report_proxies(
+            pair, "so it can overtake a read whose value has not been used yet"
+        ):
+            finding.help = (
+                "put `fence.proxy.async` after the read, and before the reader gives the memory back; "
+                f"where one lane does that for its warp, put {pair.words.wave_sync} after the fence"
+            )
+
+    def _report_proxies(self, pair: Pair, so: str, note: bool = False) -> Finding | None:
+        why = f"no proxy fence: {pair.instruction(pair.second.site)} uses the async proxy, {so}"
+        after = f"the wait for {pair.first.access}" if pair.first.is_asynchronous else pair.first.access
+        advice = f"put `fence.proxy.async` after {after}, and before {pair.line_of(pair.second.site)}"
+        if finding := self._report_pair(pair, "are in different proxies", why, advice, note):
             finding.missing = "proxy-fence"
+        return finding
 
     def _bad_address(self, fault: Observed) -> None:
         site = self.sites[fault.site]
@@ -162,6 +185,13 @@ class Judge:
         )
         detail = "nothing orders this access before its exit, which frees the memory"
         advice = "end the kernel with a cluster barrier, after the last remote access"
+        self._report(fault, Kind.INVALID_ACCESS, message, [self._step(fault, "access")], detail, advice)
+
+    def _owner_unstarted(self, fault: Observed) -> None:
+        owner = f"{self.words.workgroup} {self.running.launch.workgroup_at(fault.detail)}"
+        message = f"the {self.words.shared} of {owner} is used when that {self.words.workgroup} may not have started"
+        detail = "nothing orders this access after its start, before which the memory does not exist"
+        advice = "put a cluster barrier before the first remote access"
         self._report(fault, Kind.INVALID_ACCESS, message, [self._step(fault, "access")], detail, advice)
 
     def _divergence(self, fault: Observed) -> None:
@@ -220,11 +250,13 @@ RULES: dict[Hazard, Callable[[Judge, Observed], None]] = {
     Hazard.CROSS_LANE: Judge._cross_lane,
     Hazard.LENIENT_ORDER: Judge._lenient_order,
     Hazard.UNFENCED_PROXY: Judge._unfenced_proxy,
+    Hazard.OVERTAKEN_READ: Judge._overtaken_read,
     Hazard.OUT_OF_BOUNDS: Judge._bad_address,
     Hazard.BAD_ADDRESS: Judge._bad_address,
     Hazard.MISALIGNED: Judge._bad_address,
     Hazard.READ_ONLY: Judge._bad_address,
     Hazard.OWNER_EXITED: Judge._owner_exited,
+    Hazard.OWNER_UNSTARTED: Judge._owner_unstarted,
     Hazard.DIVERGENCE: Judge._divergence,
     Hazard.SPLIT_BARRIER: Judge._split_barrier,
     Hazard.NOT_A_MEMBER: Judge._not_a_member,

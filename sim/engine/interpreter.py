@@ -175,7 +175,7 @@ def _run_other(wave: Wave, pc: int, instruction: Instruction, lanes: int) -> boo
         fence(wave, lanes, instruction.order, instruction.scope, instruction.planes, instruction.kind)
     elif opcode == Opcode.CLOCK:
         for lane in bits(lanes):
-            write_lane(wave, instruction.outputs[0], 8, lane, m.steps)
+            write_lane(wave, instruction.outputs[0], 8, lane, m.time if instruction.kind else m.steps)
     elif opcode == Opcode.SINK:
         sink(wave, instruction, lanes)
     elif opcode == Opcode.LOAD_TAGS:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from sim.atomics.clocks import unknown_lanes
 from sim.atomics.locations import end_sequences
+from sim.atomics.signs import add_started
 from sim.memory.history import NEVER_WRITTEN, forget_history
 from sim.memory.regions import mark_unwritten, open_region, report_exited_owner
 from sim.native.functions import native
@@ -73,6 +74,8 @@ def _start_wave(m: Machine, group: Group, index: int) -> None:
     wave.lds_loads_issued = wave.lds_loads_retired = wave.seen = 0
     fill_bytes(wave.classes.address, 0, KNOWLEDGE_BYTES)
     wave.classes.lanes = wave.present
+    if m.code.cluster_size > 1 and m.code.independent_lanes:
+        add_started(m, wave.classes.acquired, group.index)
     fill_bytes(wave.carried.address, 0, VIEW_BYTES)
     if m.code.private_bytes:
         size = m.code.private_bytes * m.code.wave_size

@@ -24,6 +24,7 @@ class _Queues:
     def __init__(self, running: Running) -> None:
         self._queues: dict[int, dict[int, deque[int]]] = {}
         self.bulk_issuers: dict[int, int] = defaultdict(int)  # lanes by wave
+        self.other_readers: dict[int, dict[int, int]] = defaultdict(dict)  # by wave, the lanes of each actor
 
     def of(self, actor: int, lanes: int) -> list[tuple[int, deque[int]]]:
         queues = self._queues.setdefault(actor, {-1: deque(maxlen=GROUPS_KEPT)})
@@ -44,6 +45,12 @@ def join_bulk_group(call: Call, lane: int) -> None:
     call.running.state(_Queues, call.group).bulk_issuers[call.wave.actor] |= 1 << lane
 
 
+def join_bulk_reads(call: Call, lane: int, actor: int) -> None:
+    """A wait for the lane's bulk groups will cover another actor's reads too."""
+    readers = call.running.state(_Queues, call.group).other_readers[call.wave.actor]
+    readers[actor] = readers.get(actor, 0) | 1 << lane
+
+
 def wait_group(call: Call, queue: Queue, left_open: int) -> None:
     """Complete all but each lane's newest groups. An MMA is the whole warp's; a copy is one thread's."""
     actor, queues = queue_actor(call, queue), call.running.state(_Queues, call.group)
@@ -55,4 +62,7 @@ def wait_group(call: Call, queue: Queue, left_open: int) -> None:
                 complete(call.wave, lanes, actor, lanes, done[-1])
             else:
                 complete_own(call.wave, lanes & issuers, actor, done[-1])
+            if queue == Queue.BULK_READ:
+                for reader, reading in queues.other_readers[call.wave.actor].items():
+                    complete_own(call.wave, lanes & reading, reader, done[-1])
             call.trace.drain(queue, done[-1])

@@ -153,7 +153,12 @@ def _rows(memory: NDArray[Any], size: int) -> NDArray[Any]:
 
 
 def read(call: Call, who: Accessor, region: Region, offsets: Offsets, size: int) -> Bytes:
+    machine = call.running.machine
+    before, machine.read_undefined = machine.read_undefined, 0
     check(call, who, region, offsets, size)
+    if machine.read_undefined:
+        call.running.read_unwritten.add(call.site)
+    machine.read_undefined |= before
     return _peek(call, who, region, offsets, size)
 
 

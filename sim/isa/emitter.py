@@ -329,6 +329,10 @@ class Emitter(Builder):
         """A 64-bit counter that rises as the launch runs."""
         return self.effect(Opcode.CLOCK, [], [64]).outputs[0]
 
+    def access_time(self) -> Value:
+        """The time that the race check gave the access just before. The program itself cannot see it."""
+        return self.effect(Opcode.CLOCK, [], [64], kind=1).outputs[0]
+
     def handler(
         self,
         function: Handler,

@@ -38,7 +38,9 @@ def _steering(loop: Loop) -> list[Variable] | None:
     """The variables that steer the loop and change in it, or None if the clock steers it."""
     made_here = {item for block in loop.blocks for item in block.items if isinstance(item, Value)}
     effects = [(block, effect) for block in loop.blocks for effect in block.effects()]
-    clocks = {effect.outputs[0] for _, effect in effects if effect.opcode == Opcode.CLOCK}
+    clocks = {
+        effect.outputs[0] for _, effect in effects if effect.opcode == Opcode.CLOCK and not effect.fields
+    }
     acting = [
         (block, effect) for block, effect in effects if effect.opcode not in (Opcode.CLOCK, Opcode.SPIN)
     ]

@@ -14,6 +14,7 @@ from __future__ import annotations
 
 from sim.atomics.clocks import unknown_lanes
 from sim.atomics.ordering import knowledge_of, retire_lds_loads, scope_instance
+from sim.atomics.signs import has_returned
 from sim.memory.history import NO_HISTORY, Link, slots_at
 from sim.memory.probe import log_clash
 from sim.native.functions import native, native_inline
@@ -185,10 +186,11 @@ def report(
         fault.other_time, fault.other_flags = before.time, before.flags
     fault.last_counted = m.time << 6 | lane
     region.records[region.record_count - 1].flags |= Access.FAULTY
-    if hazard == Hazard.RACE:
+    is_race = hazard == Hazard.RACE or hazard == Hazard.OVERTAKEN_READ
+    if is_race:
         log_racy_load(m, fault, before, theirs)
         log_racy_load(m, fault, now, 1 << lane)
-    if m.probed and (hazard == Hazard.RACE or hazard == Hazard.UNFENCED_PROXY):
+    if m.probed and (is_race or hazard == Hazard.UNFENCED_PROXY):
         log_clash(m, region, lane, before, theirs, offset)
     return fault
 
@@ -202,7 +204,9 @@ def _check_doubts(wave: Wave, region: Region, lane: int, before: Record, theirs:
         report(wave, region, Hazard.LENIENT_ORDER, lane, before, doubtful, offset)
     if crosses_proxies(before, now):
         unfenced = _unordered(wave, lane, before, now, theirs, region.plane + TO_PROXY)
-        if unfenced:
+        if unfenced and before.flags & Access.LINGERS and not has_returned(wave, lane, before, region.plane):
+            report(wave, region, Hazard.OVERTAKEN_READ, lane, before, unfenced, offset)
+        elif unfenced:
             report(wave, region, Hazard.UNFENCED_PROXY, lane, before, unfenced, offset)
 
 

@@ -232,7 +232,9 @@ def _find_last_reads_of(region: Region, cell: int, readers: LogEntry, stretch: i
     while index >= FIRST_NODE:
         node, record = region.nodes[index], region.records[region.nodes[index].record]
         stretch += node.link != Link.PASSING
-        is_plain_read = not record.flags & ~(Access.OVERLAPS | Access.FAULTY | Access.REPEATED)
+        is_plain_read = not record.flags & ~(
+            Access.LINGERS | Access.OVERLAPS | Access.FAULTY | Access.REPEATED
+        )
         if is_plain_read and record.actor == record.issuer and record.owner < 0:
             reader = readers[(record.actor >> SLOT_SHIFT) * 61 + record.site & READERS_COMPARED - 1]
             if reader.detail != stretch or reader.actor != record.actor or reader.site != record.site:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from sim.atomics.signs import unaware_of_start
 from sim.memory.history import start_history
 from sim.memory.succession import open_global
 from sim.native.functions import native, native_inline
@@ -50,9 +51,14 @@ def region_at(wave: Wave, address: int, space: int) -> Region:
 
 @native
 def visit(wave: Wave, region: Region, lanes: int, site: int) -> None:
-    """Note an access to another workgroup's shared memory, which must come before that workgroup exits."""
+    """Note an access to another workgroup's shared memory, which must come between its start and its exit."""
     m = wave.machine
     owner = wave.group.cluster[region.start - SHARED_APERTURE >> RANK_SHIFT]
+    early = unaware_of_start(wave, lanes, owner.index) if m.code.independent_lanes else 0
+    if early:
+        fault = count_fault(m, Hazard.OWNER_UNSTARTED, site, -1, wave.actor | lowest(early))
+        if fault.count == 1:
+            fault.detail = owner.index
     if owner.live_waves:
         append_event(m.heap, owner.visitors, wave.actor, lanes, m.time, site)
     else:

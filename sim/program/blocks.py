@@ -32,6 +32,13 @@ class Fact:
     AWAITS_EVERYONE = "awaits_everyone"  # for a barrier that a hang anywhere else also holds up
     HEEDED = "heeded"  # for a poll that asks: whether anything depends on its result
     LENIENCY = "leniency"  # for a fence or a wait that orders only the lenient planes: why that is a note
+    RELEASES = "releases"  # for a handler: it can order the thread's accesses before others'
+    IS_BARRIER = "is_barrier"  # for a handler: an arrival at a block's or a cluster's barrier
+    PROXY_FENCE = "proxy_fence"  # for a handler: the planes that it fences
+    SEES_COPIES = (
+        "sees_copies"  # for a read by the async proxy: libraries feed it by `cp.async`, with no fence
+    )
+    WRITES_NO_DATA = "writes_no_data"  # for a handler: what it stores is an mbarrier or an address
 
 
 @dataclass(eq=False)
@@ -72,5 +79,8 @@ class Program:
     blocks: list[Block] = field(default_factory=list)  # the entry first
     sites: list[Site] = field(default_factory=list)
     skipped: list[Site] = field(default_factory=list)  # not translated, since this launch cannot reach them
+    bookkeeping: set[Value | Effect] = field(
+        default_factory=set
+    )  # there for a check; the chip runs none of it
     keeps_shared_history: bool = False  # it has operations on shared memory that a barrier does not order
     barrier_is_handler: bool = False  # it needs the workgroup barrier's Python form

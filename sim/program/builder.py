@@ -107,6 +107,13 @@ class Builder:
         finally:
             self.guard = outer
 
+    @contextmanager
+    def bookkeeping(self) -> Iterator[None]:
+        """What this context appends to the present block takes no cycles."""
+        start = len(self.block.items)
+        yield
+        self.program.bookkeeping.update(self.block.items[start:])
+
     def new_block(self) -> Block:
         self.program.blocks.append(block := Block())
         return block

@@ -167,6 +167,7 @@ class Access(IntFlag):
     AWAITED = auto()  # in flight, but the compiler waits for it before its own wave touches the bytes
     COPY = auto()  # part of a block copy, which may carry padding. With STRONG: a command that sets a flag
     FORGETS = auto()  # no load at all: the private bytes become unwritten
+    LINGERS = auto()  # a load that its thread may release before it has used the value
     OVERLAPS = auto()  # set by the check: two lanes touched one byte
     FAULTY = auto()  # set by the check: it had some hazard with an earlier access
     REPEATED = auto()  # set by the check: this read may stand for earlier ones by the same lanes
@@ -181,6 +182,7 @@ class Hazard(IntEnum):
     CROSS_LANE = auto()
     LENIENT_ORDER = auto()
     UNFENCED_PROXY = auto()
+    OVERTAKEN_READ = auto()  # the same, of a load that may not have had its value
     BETWEEN_COMMANDS = auto()  # for these two, `other_site` is `command << 32 | site`
     SAME_VALUE_BETWEEN_COMMANDS = auto()
     OUT_OF_BOUNDS = auto()
@@ -188,6 +190,7 @@ class Hazard(IntEnum):
     MISALIGNED = auto()
     READ_ONLY = auto()
     OWNER_EXITED = auto()
+    OWNER_UNSTARTED = auto()
     DIVERGENCE = auto()
     SPLIT_BARRIER = auto()
     NOT_A_MEMBER = auto()

@@ -129,11 +129,11 @@ def _slots(value: Value, users: list[Value | Effect | Block], unpacks: set[Value
     return SLOTS.get(name, LIBRARY_SLOTS if operation.form == Form.LIBRARY else 1)
 
 
-def _price_run(run: Run, uses: _Uses, unpacks: set[Value]) -> tuple[int, int]:
+def _price_run(values: list[Value], uses: _Uses, unpacks: set[Value]) -> tuple[int, int]:
     """Its issue slots, and the length of its longest chain of dependent ones."""
-    slots = {value: _slots(value, uses.users.get(value, []), unpacks) for value in reversed(run.values)}
+    slots = {value: _slots(value, uses.users.get(value, []), unpacks) for value in reversed(values)}
     depth: dict[Value, int] = {}
-    for value in run.values:
+    for value in values:
         depth[value] = slots[value] + max([depth.get(operand, 0) for operand in value.inputs], default=0)
     return sum(slots.values()), max(depth.values(), default=0)
 
@@ -175,16 +175,17 @@ def price(flat: FlatProgram, p: Parameters) -> NDArray[Any]:
     slot = max(1.0, flat.shape.wave_size * p.schedulers / p.alu_lanes)
     costs["issue"], costs["serial"], costs["first_use"] = 1, slot, NEVER
     unpacks: set[Value] = set()
+    free = flat.program.bookkeeping
     may_spin = np.zeros(len(costs), np.bool_)
     for pc, step in reversed(list(enumerate(flat.steps))):
         cost, instruction = costs[pc], flat.instructions[pc]
         cost["opcode"] = instruction.opcode
         if isinstance(step, Run):
-            slots, depth = _price_run(step, uses, unpacks)
+            slots, depth = _price_run([v for v in step.values if v not in free], uses, unpacks)
             cost["issue"], cost["serial"] = slots * slot, max(slots * slot, depth * p.alu_latency)
         elif isinstance(step, Block):
             cost["serial"] = p.branch_latency
-        elif step.opcode in (Opcode.SPIN, Opcode.REARRANGE):
+        elif step.opcode in (Opcode.SPIN, Opcode.REARRANGE) or step in free:
             cost["issue"] = cost["serial"] = 0
             if step.opcode == Opcode.SPIN:
                 may_spin[instruction.target : instruction.otherwise + 1] = True

@@ -77,7 +77,8 @@ def test_an_ignored_source_gives_zeros():
         (FILL + PUBLISH + STORE + DRAIN + "st.shared.u32 [%mine], 0;", ["data-race"], []),
         (FILL + PUBLISH + STORE, [], ["invalid-access"]),
         (COPY + COMMIT, [], ["invalid-access"]),
-        (COPY + "cp.async.wait_all; bar.sync 0; " + STORE + DRAIN, [], ["data-race"]),
+        (COPY + "cp.async.wait_all; bar.sync 0; " + STORE + DRAIN, ["data-race"], []),
+        (COPY + "cp.async.wait_all; " + PUBLISH + STORE + DRAIN, [], []),
         (FILL + init(1) + expect(128) + bulk_load() + wait(), [], ["data-race"]),
     ],
 )

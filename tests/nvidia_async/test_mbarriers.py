@@ -176,7 +176,7 @@ def test_a_remote_arrival_after_its_owner_has_gone():
     late = "mbarrier.try_wait.parity.shared.b64 %p, [bar], 0; "
     late += "@!%p mbarrier.arrive.shared::cluster.b64 _, [%peer];"
     result = run(init(32, CLUSTER_SYNC) + "@%rank0 ret; " + late, cluster=2)
-    assert says(result.findings, "invalid-access", "after its block exited")
+    assert says(result.findings, "invalid-access", "may have exited")
 
 
 @pytest.mark.parametrize("how", ["try_wait", "test_wait"])

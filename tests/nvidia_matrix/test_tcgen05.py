@@ -240,6 +240,7 @@ SIGN = "@%first st.shared.b32 [tile + 5120], 7; "
 SEE = "ld.shared.b32 %x0, [tile + 5120]; st.global.b32 [%out], %x0; "
 COPY = "@%first tcgen05.cp.cta_group::1.128x256b [%tmem + 64], %a; "
 SECOND = "setp.eq.u32 %p, %t, 32; "
+FETCH_A = "@%first cp.async.ca.shared.global [tile], [%at], 4; cp.async.wait_all; "
 RELAXED = f"{BEFORE}barrier.cluster.arrive.relaxed; barrier.cluster.wait; {AFTER}"
 RACE, MISUSE, INVALID = ["data-race"], ["barrier-misuse"], ["invalid-access"]
 # What runs between the allocation and its end, the findings, and a word from the one note.
@@ -267,6 +268,14 @@ RULES = {
     "relaxed barriers suffice": (WRITE + WAIT_STORE + RELAXED + mma() + DONE, [], None),
     "no fence before": (f"{WRITE}{WAIT_STORE}bar.sync 0; {AFTER}{mma()}{DONE}", [], "before_thread_sync"),
     "no fence after": (f"{WRITE}{WAIT_STORE}{BEFORE}bar.sync 0; {mma()}{DONE}", [], "after_thread_sync"),
+    "cp.async, then product": (FETCH_A + SYNC + mma() + DONE, RACE, None),
+    "cp.async, then copy": (FETCH_A + SYNC + COPY + DONE, RACE, None),
+    "cp.async, a proxy fence, product": (FETCH_A + "fence.proxy.async; " + SYNC + mma() + DONE, [], None),
+    "a proxy fence before the wait": (
+        FETCH_A.replace("; ", "; fence.proxy.async; ", 1) + mma() + DONE,
+        RACE,
+        None,
+    ),
     "a chain of products": (mma() + mma(rest="1") + DONE, [], None),
     "a chain across threads": (
         mma() + commit(bar=8) + SYNC + SECOND + mma("%p") + commit(guard="%p") + wait() + wait(8),
@@ -305,6 +314,17 @@ def test_rule(name):
     if not findings:
         notes = [found.message for found in result.notes if found.kind == "data-race"]
         assert [note in message for message in notes] == [True] * bool(note), result.report(notes=True)
+
+
+@pytest.mark.parametrize(
+    ("offset", "shown", "expected"),
+    [(5120, "", []), (5120, load(1), ["uninitialized-read"]), (4096, "", RACE)],
+    ids=["unwritten and unused", "unwritten", "over an operand"],
+)
+def test_an_operand_that_holds_the_allocations_address(offset, shown, expected):
+    """Triton lets the two share memory. Nothing has written `tile` from 5120 on."""
+    body = READY.replace("[slot]", f"[tile + {offset}]") + set_descriptor("%b", offset, FIELDS | 1 << 46)
+    assert verdict(body + mma() + DONE + shown + WAIT_LOAD + CLOSE, outputs=1, **TILES) == expected
 
 
 RELINQUISH = "@%warp0 tcgen05.relinquish_alloc_permit.cta_group::1.sync.aligned; "

@@ -119,6 +119,49 @@ def test_unguarded_registers_are_a_note(body):
     assert (kinds(result.findings), kinds(result.notes)) == ([], ["data-race"])
 
 
+def with_fragment(first):
+    return MMA.replace("%a,", f"{vector('x', 4, first)},").replace("1, 1, 0, 0;", "1, 1, 0;")
+
+
+RELOAD = "ld.global.b32 %x5, [%at]; "
+
+
+@pytest.mark.parametrize(
+    ("rest", "findings", "notes"),
+    [
+        (COMMIT + wait(0) + RELOAD, [], []),
+        (COMMIT + RELOAD, ["data-race"], []),
+        (RELOAD + COMMIT, ["data-race"], []),
+        (wait(0) + RELOAD + COMMIT, ["data-race"], []),
+        (COMMIT + wait(1) + RELOAD, ["data-race"], []),
+        (COMMIT + with_fragment(0) + COMMIT + wait(1) + RELOAD, [], []),
+        (COMMIT + with_fragment(4) + COMMIT + wait(1) + RELOAD, ["data-race"], []),
+        (COMMIT + "add.u32 %x7, %t, 1; ", ["data-race"], []),
+        (COMMIT + "ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%x4}, [tile]; ", ["data-race"], []),
+        (COMMIT + "setp.eq.u32 %p, %t, 99; @%p " + RELOAD, ["data-race"], []),
+        (COMMIT + "setp.eq.u32 %p, %t, 999; @%p " + RELOAD, [], []),
+        (COMMIT + "mov.b32 %x5, %t; ", [], ["data-race"]),
+    ],
+    ids=range(12),
+)
+def test_the_registers_of_a_are_read_until_the_wait(rest, findings, notes):
+    result, _ = run_ptx(OPERANDS + FENCE + with_fragment(4) + rest + wait(0), **TILES)
+    assert (kinds(result.findings), kinds(result.notes)) == (findings, notes)
+
+
+@pytest.mark.parametrize(("trips", "expected"), [(1, []), (2, ["data-race"])])
+def test_a_loop_that_reloads_a_before_its_wait(trips, expected):
+    body = f"""{OPERANDS} mov.u32 %x1, 0; TRIP: {RELOAD}{wait(0)}{FENCE}{with_fragment(4)}{COMMIT}
+    add.u32 %x1, %x1, 1; setp.lt.u32 %p, %x1, {trips}; @%p bra TRIP; {wait(0)}"""
+    assert verdict(body, **TILES) == expected
+
+
+def test_operands_from_cp_async_with_no_proxy_fence_are_a_note():
+    copy = "@%first cp.async.ca.shared.global [tile], [%at], 4; cp.async.wait_all; bar.sync 0; "
+    result, _ = run_ptx(copy + START + COMMIT + wait(0), **TILES)
+    assert (kinds(result.findings), kinds(result.notes)) == ([], ["data-race"])
+
+
 def test_junk_spreads_only_along_its_own_row_or_column():
     """B's second eight rows are never written. They make columns 8-15, which are registers 4-7."""
     mma = f"wgmma.mma_async.sync.aligned.m64n16k16.f32.f16.f16 {vector('x', 8)}, %a, %b, 0, 1, 1, 0, 0; "

@@ -11,7 +11,7 @@ from sim.diagnosis.explain.pair import Missing, Pair
 from sim.handlers.running import group_of
 from sim.handlers.trace import PhaseArrival, PhaseWait
 from sim.program.blocks import Site
-from sim.state.codes import Opcode, Order, Scope
+from sim.state.codes import Access, Opcode, Order, Scope
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,8 @@ def _weak_barrier(pair: Pair, meetings: list[Meeting], between: Between) -> Miss
     arrivals, waits = [meeting.arrival for meeting in meetings], [meeting.wait for meeting in meetings]
     for side, ends, name in ((first, arrivals, "release"), (second, waits, "acquire")):
         ran, what = between.of_thread(side.thread), pair.instruction(ends[0].site)
+        if side is first:
+            ran = [one for one in ran if one.position < max(end.position for end in ends)]
         if any(one.order or one.site.opcode == Opcode.SYNC_LANES for one in ran):
             continue  # which may do the barrier's part
         if all("relaxed" in end.site.name for end in ends):
@@ -90,7 +92,10 @@ def _weak_barrier(pair: Pair, meetings: list[Meeting], between: Between) -> Miss
             return Missing(name, f"{what} is relaxed, so it is no {name}", f"drop `.relaxed`, or add {fence}")
         if not any(end.by(side.thread) for end in ends):
             sentence = f"{what} is run by other lanes than {side.who}, and orders only their own accesses"
-            return Missing("wave-sync", sentence, f"put {pair.words.wave_sync} between it and {side.access}")
+            sync = pair.words.wave_sync
+            if side is first and second.flags & ~first.flags & Access.ASYNC_PROXY:
+                sync = f"`fence.proxy.async` and then {sync}"
+            return Missing("wave-sync", sentence, f"put {sync} between it and {side.access}")
     return None
 
 

@@ -134,10 +134,15 @@ class Rerun:
             return None
         before = np.flatnonzero(earlier)[::-1]
         waves, latest = np.unique(events["actor"][before], return_index=True)
+        last = dict(zip(waves.tolist(), before[latest].tolist(), strict=True))
+        # Other lanes of its wave may have run while the second thread waited.
+        wave, own = race.thread & ~LANE, events["lanes"][before] >> (race.thread & LANE) & 1 != 0
+        if (waited := before[own & (events["actor"][before] == wave)]).size:
+            last[wave] = int(waited[0])
         arrivals = np.unique(events["actor"][earlier & self._is_barrier[events["site"]]], return_counts=True)
         return Between(
             [self._ran(position) for position in inside.tolist()],
-            {wave: self._ran(at) for wave, at in zip(waves.tolist(), before[latest].tolist(), strict=True)},
+            {wave: self._ran(at) for wave, at in last.items()},
             dict(zip(*(part.tolist() for part in arrivals), strict=True)),
         )
 

@@ -16,6 +16,7 @@ from sim.isa.nvidia.mbarriers import local_barriers, shared_operand
 from sim.isa.nvidia.nvvm import nvvm
 from sim.isa.nvidia.statement import Statement, ptx
 from sim.isa.nvidia.unawaited import Unawaited
+from sim.program.blocks import Fact
 from sim.program.values import Value, Values, regroup
 from sim.state.codes import Order, Planes, Queue, Scope
 
@@ -138,7 +139,7 @@ def _fence_proxy(b: Emitter, planes: Planes) -> None:
         proxy_fence(call.wave, call.lanes, planes)
         merge_classes(call.wave)
 
-    b.handler(fence)
+    b.handler(fence).site.facts[Fact.PROXY_FENCE] = planes
 
 
 @ptx("{fence,membar}.proxy.async")

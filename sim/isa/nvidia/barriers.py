@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from sim.barriers.cluster import ClusterBarrier
-from sim.barriers.lifetimes import note_early_visits
 from sim.barriers.nvidia_block import REDUCTIONS, BarrierInstruction
 from sim.common.findings import Kind
 from sim.handlers.call import Call
@@ -36,6 +35,7 @@ def _block_barrier(s: Statement, spelling: str) -> None:
     b.program.barrier_is_handler |= not number.const
     meets = Meets.ALIGNED if aligned else Meets.WAVE
     effect = b.handler(instruction, [number, count], votes, [32] * first, meets, KINDS[action])
+    effect.site.facts[Fact.IS_BARRIER] = True
     if votes:
         s.write(0, effect.outputs[0] if action == "popc" else effect.outputs[0].ne(0))
 
@@ -44,19 +44,16 @@ def _block_barrier(s: Statement, spelling: str) -> None:
 def _cluster_arrive(s: Statement) -> None:
     releases = s.choice("release", "relaxed") != "relaxed"
     meets = Meets.ALIGNED if s.take("aligned") else Meets.ACTIVE
-    s.b.handler(lambda call: ClusterBarrier.of(call).arrive(call, releases), meets=meets)
+    effect = s.b.handler(lambda call: ClusterBarrier.of(call).arrive(call, releases), meets=meets)
+    effect.site.facts[Fact.IS_BARRIER] = True
 
 
 @ptx("barrier.cluster.wait")
 def _cluster_wait(s: Statement) -> None:
     s.take("acquire")
     meets = Meets.ALIGNED if s.take("aligned") else Meets.ACTIVE
-
-    def wait(call: Call) -> None:
-        note_early_visits(s.b.program.sites, call)
-        ClusterBarrier.of(call).wait(call)
-
-    s.b.handler(wait, meets=meets).site.facts[Fact.AWAITS_EVERYONE] = True
+    effect = s.b.handler(lambda call: ClusterBarrier.of(call).wait(call), meets=meets)
+    effect.site.facts[Fact.AWAITS_EVERYONE] = True
 
 
 def _report_rank(call: Call) -> None:

@@ -19,6 +19,7 @@ from sim.handlers.call import Call
 from sim.handlers.memory import Accessor, Bytes
 from sim.handlers.operands import by_operands
 from sim.isa.llvm.intrinsic import Intrinsic, intrinsic
+from sim.isa.nvidia.lingering import AsynchronousWrites
 from sim.isa.nvidia.mbarriers import MULTICASTS, shared_operand
 from sim.isa.nvidia.nvvm import as_ptx, nvvm
 from sim.isa.nvidia.statement import Statement, ptx
@@ -27,7 +28,7 @@ from sim.isa.nvidia.unawaited import Unawaited
 from sim.native.primitives import bits
 from sim.program.blocks import Fact
 from sim.program.values import Value, Values
-from sim.state.codes import Access, Queue, Space
+from sim.state.codes import Access, Planes, Queue, Space
 
 ON_MBARRIER = "mbarrier::complete_tx::bytes"
 AWAITED_ON_MBARRIER = "a wait for the mbarrier phase that counts its bytes"
@@ -46,7 +47,8 @@ def issue(s: Statement, copy: Callable[..., None], inputs: Sequence[Value], awai
                 copy(call, lane, *operands)
 
     s.b.program.keeps_shared_history = True
-    s.b.handler(each_lane, inputs).site.facts[Fact.AWAITED_BY] = awaited_by
+    s.b.handler(each_lane, inputs).site.facts |= {Fact.AWAITED_BY: awaited_by, Fact.RELEASES: True}
+    s.b.state(AsynchronousWrites).planes |= Planes.GLOBAL if awaited_by == AWAITED_IN_GROUP else Planes.SHARED
     if awaited_by == AWAITED_IN_GROUP:
         s.b.state(Unawaited, Queue.BULK_READ).issue()
 
@@ -141,7 +143,7 @@ def _store_async(s: Statement, action: str) -> None:
         for (to, barrier), lanes in by_operands(call).items():
             for lane in bits(lanes):
                 value = Bytes(data[[lane]], None if tags is None else tags[[lane]])
-                for copy in to_mbarrier(call, lane, barrier, data.shape[1], Access.READ):
+                for copy in to_mbarrier(call, lane, barrier, data.shape[1], Access.READ, is_store=True):
                     copy.store(np.array([to]), value, space, data.shape[1], reduction)
 
     s.b.program.keeps_shared_history = True

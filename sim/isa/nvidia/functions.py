@@ -14,6 +14,7 @@ from sim.common.locations import Location, SourceLine
 from sim.isa.emitter import Emitter
 from sim.isa.llvm.stack import Stack
 from sim.isa.nvidia.bodies import Translator, layout
+from sim.isa.nvidia.fragment_writes import fragment_names
 from sim.isa.nvidia.names import Destination, Meaning, MemorySymbol, Names, Register, Routine
 from sim.isa.nvidia.recursion import Subroutine
 from sim.isa.nvidia.runtime import runtime
@@ -85,6 +86,7 @@ class FileTranslator(Translator):
         assert function.body
         b, writes, after = self.b, self.uses[function].writes, Destination(self.b.new_block())
         routine = Routine(after, lambda name: writes[name] == 1, function_name(function.name))
+        routine.fragments = frozenset(fragment_names(function.body))
         outer = self.call_lines, b.memory.stack_top
         self.call_lines = b.location.frames
         saved = {b.state(Stack).top: Variable(32)} if self.uses[function].allocates else {}

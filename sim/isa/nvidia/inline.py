@@ -8,6 +8,7 @@ from sim.common.errors import InputError, Unsupported
 from sim.isa.emitter import Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, inline_asm
 from sim.isa.nvidia.bodies import Translator
+from sim.isa.nvidia.fragment_writes import fragment_names
 from sim.isa.nvidia.names import Names, Register, Routine
 from sim.program.values import Value, Values, Variable, pack, regroup, signed
 from sim.readers.llvm.model import InlineAsm
@@ -55,6 +56,7 @@ class Snippet:
             body = parse_statements(_balanced(text))
         except InputError as error:
             raise Unsupported(f"inline asm that cannot be read alone ({error.cause})") from None
+        self.names.routine.fragments = frozenset(fragment_names(body))
         declared = translator.run(body, self.names)
         later = b.state(_lasting_names)
         later.meanings |= {name: x for name, x in declared.meanings.items() if isinstance(x, Register)}

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sim.barriers.lifetimes import note_at_exit, note_loads
+from sim.barriers.lifetimes import check_at_exit, note_loads
 from sim.barriers.mbarrier import (
     MOST,
     TOKEN_NO_COMPLETE,
@@ -60,7 +60,7 @@ def local_barriers(call: Call) -> Iterator[tuple[MBarrier, int, list[int]]]:
 
 
 def _exit_hook(b: Emitter) -> Handler:
-    return functools.partial(note_at_exit, b.program.sites)
+    return functools.partial(check_at_exit, b.program.sites)
 
 
 @ptx("mbarrier.init")
@@ -73,7 +73,7 @@ def _init(s: Statement) -> None:
 
     hook = s.b.state(_exit_hook)
     s.b.exit_hooks[hook], s.b.program.keeps_shared_history = None, True
-    s.b.handler(init, [_barrier_operand(s, 0), s.source(1, 32)])
+    s.b.handler(init, [_barrier_operand(s, 0), s.source(1, 32)]).site.facts[Fact.WRITES_NO_DATA] = True
 
 
 @ptx("mbarrier.inval")
@@ -113,6 +113,8 @@ def _update(s: Statement, action: str) -> None:
             call.output(0, tokens)
 
     effect = b.handler(update, [_barrier_operand(s, arrives), amount, *mask], outputs=[64] * returns_token)
+    if arrives:
+        effect.site.facts[Fact.RELEASES] = True
     _excuse_block_scope(s, effect, semantics)
     if returns_token:
         s.write(0, effect.outputs)

@@ -19,6 +19,7 @@ from typing import TypeVar, overload
 from sim.common.errors import Unsupported
 from sim.isa.availability.nvidia import PTX
 from sim.isa.emitter import Address, Emitter
+from sim.isa.nvidia.fragment_writes import FragmentWrites
 from sim.isa.nvidia.names import Meaning, MemorySymbol, Names, Register
 from sim.isa.nvidia.types import TYPES, Type, TypeLike, as_type, literal_bits
 from sim.isa.registry import Registry
@@ -278,4 +279,7 @@ class Statement:
             raise Unsupported("inline asm that writes to one of its inputs")
         if register.written_once and value.const is not None and self.b.guard is None:
             register.known = value
+        elif register.is_fragment:
+            is_move = len(self) == 2 and self.b.name.startswith("mov.") and self.width(1) is not None
+            self.b.state(FragmentWrites).write(register.variable, is_move)
         self.b.write(register.variable, value)

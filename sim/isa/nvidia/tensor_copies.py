@@ -1,7 +1,8 @@
 """TMA: copies between a box of a tensor and shared memory, and the instructions that edit tensor maps.
 
 See the PTX ISA, "Tensors", "cp.async.bulk.tensor" and "tensormap.replace". The box lies densely in shared
-memory, and is then swizzled. Outside the tensor, loads fill and stores are dropped.
+memory, and is then swizzled. Outside the tensor, loads fill and stores are dropped. The CUDA C++ Programming
+Guide adds that only a load may have a negative coordinate.
 """
 
 from __future__ import annotations
@@ -12,12 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.barriers.transfers import REDUCTIONS, Reduction, Transfer, in_bulk_group, to_mbarrier
+from sim.barriers.transfers import REDUCTIONS, Reduction, Transfer, in_bulk_group, map_reader_for, to_mbarrier
 from sim.common.findings import Kind
 from sim.handlers.call import Call
-from sim.handlers.memory import Accessor, locate, read
-from sim.handlers.operands import by_operands
-from sim.handlers.running import Running
+from sim.handlers.memory import Accessor, Offsets, locate, queue_actor
 from sim.isa.emitter import Address
 from sim.isa.llvm.intrinsic import Intrinsic, intrinsic
 from sim.isa.nvidia.bulk_copies import (
@@ -29,12 +28,14 @@ from sim.isa.nvidia.bulk_copies import (
     multicast_mask,
     refuse_later_flags,
 )
+from sim.isa.nvidia.map_uses import acquire_map, read_map, release_maps
 from sim.isa.nvidia.mbarriers import shared_operand
 from sim.isa.nvidia.nvvm import as_ptx, nvvm
 from sim.isa.nvidia.statement import Statement, ptx
 from sim.isa.nvidia.tensor_maps import CHUNK, LAYOUT, MAP_BYTES, MappedTensor, decode, swizzle
 from sim.program.values import Values, signed
-from sim.state.codes import Order, Scope, Space
+from sim.state.codes import Order, Queue, Scope, Space
+from sim.state.structs import Region
 
 MAP_ALIGNMENT, BOX_ALIGNMENT = 64, 128
 FOUR_ROWS = ("tile::gather4", "tile::scatter4")
@@ -88,23 +89,26 @@ class _Box:
         copy.store(self.rows, kept, Space.GLOBAL, reduction=reduction)
 
 
-def _acquired_maps(running: Running) -> set[int]:
-    """The addresses that a block has run `fence.proxy.tensormap.acquire` on."""
-    return set()
+def _map_at(call: Call, lane: int, address: int) -> tuple[Region, Offsets] | None:
+    return locate(call, np.array([address]), MAP_BYTES, Space.GLOBAL, lane, MAP_ALIGNMENT)
 
 
-def _box(call: Call, lane: int, address: int, coordinates: Sequence[int], four_rows: bool) -> _Box | None:
-    """Read a tensor map. If it is unfit for this copy, report why."""
-    if not (found := locate(call, np.array([address]), MAP_BYTES, Space.GLOBAL, lane, MAP_ALIGNMENT)):
-        return None
-    tensor = decode(read(call, Accessor(call.wave.actor, lane), *found, MAP_BYTES).data.tobytes())
-    if found[0].cells and address not in call.running.state(_acquired_maps, call.group):
-        message = "a tensor map that the kernel wrote is used with no fence.proxy.tensormap acquire"
-        call.report(Kind.DATA_RACE, message, lane=lane, note=True, rule="tensormap")
-    rank = 2 if four_rows else len(coordinates)
-    if isinstance(tensor, MappedTensor) and len(tensor.shape) == rank:
+def _box(call: Call, lane: int, raw: bytes, coordinates: Sequence[int], four_rows: bool) -> _Box | None:
+    """If the map is unfit for this copy, report why."""
+    tensor, rank = decode(raw), 2 if four_rows else len(coordinates)
+    if isinstance(tensor, str):
+        flaw = tensor
+    elif len(tensor.shape) != rank:
+        flaw = f"it has {len(tensor.shape)} dimensions, not {rank}"
+    elif four_rows and tensor.box[1] != 1:
+        flaw = f"a copy of four rows needs a box of one row, and not of {tensor.box[1]}"
+    else:
+        if (start := signed(coordinates[0], 32) * tensor.element.itemsize) % CHUNK:
+            message = (
+                f"a box starts {start} bytes into a row of its tensor, which is not a multiple of {CHUNK}"
+            )
+            call.report(Kind.INVALID_ACCESS, message, lane=lane, rule="box")
         return _Box(tensor, coordinates, four_rows)
-    flaw = tensor if isinstance(tensor, str) else f"it has {len(tensor.shape)} dimensions, not {rank}"
     call.report(Kind.INVALID_ACCESS, f"the tensor map is not valid: {flaw}", lane=lane, rule="tensormap")
     return None
 
@@ -123,13 +127,25 @@ def _tensor_copy(s: Statement, reduces: str) -> None:
         raise ValueError(f"it has {count} coordinates for a tensor of {rank} dimensions")
 
     def load(call: Call, lane: int, to: int, barrier: int, address: int, *rest: int) -> None:
-        if box := _box(call, lane, address, rest[:count], four_rows):
+        if not (found := _map_at(call, lane, address)):
+            return
+        reader = None if found[0].read_only else map_reader_for(call, lane, barrier)
+        raw = read_map(call, reader or Accessor(call.wave.actor, lane), *found)
+        if box := _box(call, lane, raw, rest[:count], four_rows):
             for target, signalled in destinations(call, lane, to, barrier, rest[count:], in_pairs):
-                for copy in to_mbarrier(call, lane, signalled, box.size):
+                for copy in to_mbarrier(call, lane, signalled, box.size, map_reader=reader):
                     box.load(copy, target, to_space)
 
     def store(call: Call, lane: int, source: int, address: int, *corner: int) -> None:
-        if box := _box(call, lane, address, corner, four_rows):
+        if not (found := _map_at(call, lane, address)):
+            return
+        raw = read_map(call, Accessor(queue_actor(call, Queue.BULK_READ), lane), *found)
+        if box := _box(call, lane, raw, corner, four_rows):
+            if (least := min(signed(coordinate, 32) for coordinate in corner)) < 0:
+                message = (
+                    f"a box that is stored has the coordinate {least}, but only a load may start below 0"
+                )
+                call.report(Kind.INVALID_ACCESS, message, lane=lane, rule="corner")
             reduction = Reduction(operation, box.tensor.element) if operation else None
             box.store(in_bulk_group(call, lane, box.size), source, reduction)
 
@@ -166,19 +182,19 @@ def _publish_map(s: Statement) -> None:
     b.synchronise_lanes(everyone)
     words = b.load(Address(source.value + word.resize(source.value.bits), source.space, 4), 32)
     b.store(Address(to.value + word.resize(to.value.bits), to.space, 4), words)
+    b.handler(release_maps)
     b.synchronise_lanes(everyone)
     b.fence(Order.RELEASE, s.scope(Scope.DEVICE))
 
 
 @ptx("fence.proxy.tensormap::generic")
 def _fence_map(s: Statement) -> None:
-    def acquire(call: Call) -> None:
-        call.running.state(_acquired_maps, call.group).update(address for (address,) in by_operands(call))
-
     order = s.order(Order.RELEASE)
+    if order == Order.RELEASE:
+        s.b.handler(release_maps)
     s.b.fence(order, s.scope(Scope.DEVICE))
     if order == Order.ACQUIRE:
-        s.b.handler(acquire, [s.flat(s.address(0, Space.FLAT))])
+        s.b.handler(acquire_map, [s.flat(s.address(0, Space.FLAT))])
 
 
 def _tile(mode: str, rank: str, first: int) -> tuple[str, str, int]:

@@ -18,6 +18,7 @@ from sim.common.errors import InputError, Unsupported
 from sim.program.arguments import Buffer
 
 MAP_BYTES, MOST_DIMENSIONS, LONGEST_BOX_SIDE, CHUNK = 128, 5, 256, 16
+STRIDE_BITS, LONGEST_STEP = 40, 8
 LAYOUT = np.dtype(
     [
         ("global_address", "<u8"),
@@ -71,6 +72,12 @@ class MappedTensor:
             return f"a row of its box has {row} bytes, which is more than its swizzle of {self.swizzle}"
         if any(value % CHUNK for value in (self.address, *self.strides[1:])):
             return f"the tensor's address and the bytes between its rows must be multiples of {CHUNK}"
+        if max(self.strides) >> STRIDE_BITS:
+            return f"the bytes between its rows must be fewer than 2**{STRIDE_BITS}"
+        if max(self.steps) > LONGEST_STEP:
+            return f"it has an element stride of {max(self.steps)}, which is more than {LONGEST_STEP}"
+        if self.fills_with_nan and self.element.kind in "iu":
+            return "it fills with NaN, but its elements are integers"
         return None
 
 

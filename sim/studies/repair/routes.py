@@ -42,7 +42,14 @@ PRECEDING_LINE = "preceding_line"  # a fact of the probe before a branch
 LANE = 63
 MOST_RACES = 128
 MOST_EVENTS = 1 << 21
-RACES = (Hazard.RACE, Hazard.UNFENCED_PROXY, Hazard.CROSS_LANE, Hazard.LENIENT_ORDER, Hazard.SAME_VALUE)
+RACES = (
+    Hazard.RACE,
+    Hazard.UNFENCED_PROXY,
+    Hazard.OVERTAKEN_READ,
+    Hazard.CROSS_LANE,
+    Hazard.LENIENT_ORDER,
+    Hazard.SAME_VALUE,
+)
 MEETS = re.compile(r"bar(rier|\b)(?!.*(init|inval|join|complete_tx))|arrive|tcgen05.commit")
 
 

@@ -31,7 +31,7 @@ def attempts(trials: Trials, usual: Ending, finding: Finding) -> Iterator[Attemp
     pairs = [
         Pair(fault, sites, usual.running)
         for fault in usual.faults
-        if fault.hazard in (Hazard.RACE, Hazard.UNFENCED_PROXY)
+        if fault.hazard in (Hazard.RACE, Hazard.UNFENCED_PROXY, Hazard.OVERTAKEN_READ)
         and {sites[site].location.ir_line for site in (fault.site, fault.other_site)} == set(lines)
     ]
     yield from _other_values(trials, (one, other), pairs)

@@ -3,6 +3,8 @@
 @tile = addrspace(3) global [128 x i32] undef, align 16
 define ptx_kernel void @example(ptr addrspace(1) %out) {
   %g = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
+  call void @llvm.nvvm.barrier.cluster.arrive()
+  call void @llvm.nvvm.barrier.cluster.wait()
   %peer = xor i32 %g, 1
   %remote = call ptr addrspace(7) @llvm.nvvm.mapa.shared.cluster(ptr addrspace(3) @tile, i32 %peer)
   store i32 1, ptr addrspace(7) %remote

@@ -6,6 +6,7 @@ Each warp makes its own 16 rows, from those rows of A and all of B.
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,14 +19,17 @@ from sim.handlers.call import Call, Handler
 from sim.handlers.memory import Accessor, queue_actor
 from sim.handlers.running import wave_of
 from sim.handlers.trace import Engine
+from sim.isa.nvidia.fragment_writes import FragmentWrites
 from sim.isa.nvidia.matrix.accumulators import Accumulators
 from sim.isa.nvidia.matrix.descriptors import DEPTH_BYTES, SharedMatrix
 from sim.isa.nvidia.matrix.elements import Element, take_element
 from sim.isa.nvidia.matrix.fragments import WARP, Layout, fragment, inverse, take_shape
 from sim.isa.nvidia.matrix.operands import Arithmetic, MatrixOperand, Words, result_tags, shared_operand
+from sim.isa.nvidia.names import Register
 from sim.isa.nvidia.nvvm import nvvm
 from sim.isa.nvidia.statement import Statement, ptx
 from sim.program.blocks import Effect, Fact
+from sim.program.values import Value
 from sim.state.codes import Access, Meets, Queue
 
 ROWS = 16
@@ -122,14 +126,20 @@ def _mma(s: Statement) -> None:
     )
     effect.site.facts[Fact.AWAITED_BY] = "wgmma.commit_group and wgmma.wait_group in the warp that issued it"
     effect.site.facts[Fact.LENIENCY] = FOR_THE_WARPGROUP
+    effect.site.facts[Fact.SEES_COPIES] = True
+    if in_registers:
+        named = map(s.meaning, s.items(1))
+        s.b.state(FragmentWrites).read_by_product(
+            [each.variable for each in named if isinstance(each, Register) and each.is_fragment]
+        )
     accumulators.products.add(effect)
     s.b.program.keeps_shared_history = True
     s.write(0, effect.outputs)
 
 
-def _by_warp(s: Statement, function: Handler) -> Effect:
+def _by_warp(s: Statement, function: Handler, data: Sequence[Value] = ()) -> Effect:
     s.take("sync", "aligned")
-    return s.b.handler(function, meets=Meets.ALIGNED)
+    return s.b.handler(function, data=data, meets=Meets.ALIGNED)
 
 
 @ptx("wgmma.fence")
@@ -140,12 +150,18 @@ def _fence(s: Statement) -> None:
 @ptx("wgmma.commit_group")
 def _commit(s: Statement) -> None:
     Accumulators.of(s.b).commits.add(_by_warp(s, warpgroup.commit))
+    s.b.state(FragmentWrites).commit()
 
 
 @ptx("wgmma.wait_group")
 def _wait(s: Statement) -> None:
-    left_open = s.immediate(0)
-    Accumulators.of(s.b).waits[_by_warp(s, functools.partial(warpgroup.wait, left_open))] = left_open
+    left_open, writes = s.immediate(0), s.b.state(FragmentWrites)
+
+    def wait(call: Call) -> None:
+        writes.report(call)
+        warpgroup.wait(left_open, call)
+
+    Accumulators.of(s.b).waits[_by_warp(s, wait, writes.wait(left_open))] = left_open
 
 
 nvvm("llvm.nvvm.wgmma.{fence,commit_group}.sync.aligned", "wgmma.#0;")

@@ -24,6 +24,7 @@ from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.nvidia.nvvm import as_ptx, nvvm
 from sim.isa.nvidia.statement import Statement, ptx
 from sim.isa.nvidia.tcgen05.issuing import check_whole_warp, take_cta_group, workgroups
+from sim.program.blocks import Fact
 from sim.state.codes import Meets, Space
 
 FEWEST_COLUMNS = 32
@@ -145,7 +146,8 @@ def _take_common(s: Statement) -> int:
 @ptx("tcgen05.alloc")
 def _alloc(s: Statement) -> None:
     operands = [s.flat(s.address(0, s.space())), s.source(1, 32)]
-    s.b.handler(functools.partial(_allocate, _take_common(s)), operands, meets=Meets.ALIGNED)
+    effect = s.b.handler(functools.partial(_allocate, _take_common(s)), operands, meets=Meets.ALIGNED)
+    effect.site.facts[Fact.WRITES_NO_DATA] = True
 
 
 @ptx("tcgen05.dealloc")

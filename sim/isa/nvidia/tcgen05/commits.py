@@ -35,7 +35,8 @@ def _commit_statement(s: Statement) -> None:
         operands.append(s.source(1, bits))
     if reads_of_a := s.take(READS_OF_A):
         s.b.finishers[_qualify_advice] = None
-    s.b.handler(functools.partial(_commit, take_cta_group(s), reads_of_a), operands)
+    effect = s.b.handler(functools.partial(_commit, take_cta_group(s), reads_of_a), operands)
+    effect.site.facts[Fact.RELEASES] = True
 
 
 def _qualify_advice(b: Emitter) -> None:
@@ -49,7 +50,10 @@ def _qualify_advice(b: Emitter) -> None:
 
 @ptx("tcgen05.fence::{before,after}_thread_sync")
 def _fence(s: Statement, side: str) -> None:
-    s.b.handler(tensor_pipeline.fence_before_sync if side == "before" else tensor_pipeline.fence_after_sync)
+    if side == "before":
+        s.b.handler(tensor_pipeline.fence_before_sync).site.facts[Fact.RELEASES] = True
+    else:
+        s.b.handler(tensor_pipeline.fence_after_sync)
 
 
 @intrinsic("llvm.nvvm.tcgen05.commit{,.smem.a.read}{,.mc}{,.shared}.cg{1,2}")
