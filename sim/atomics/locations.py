@@ -7,7 +7,15 @@ scope. A reader looks under its own instances, so the two meet exactly when each
 from __future__ import annotations
 
 from sim.atomics.clocks import join
-from sim.atomics.ordering import knowledge_of, learn, observe, publish, publish_released, scope_instance
+from sim.atomics.ordering import (
+    carry,
+    knowledge_of,
+    learn,
+    observe,
+    publish,
+    publish_released,
+    scope_instance,
+)
 from sim.native.functions import native, native_inline
 from sim.native.primitives import bit_length
 from sim.native.structs import I64s
@@ -94,6 +102,7 @@ def acquire_read(
             standing.heard = join(wave.machine.heap, standing.heard, entry.earlier)
             if order & Order.ACQUIRE:
                 learn(wave, lanes, entry.offered, instruction.planes)
+                carry(wave, entry.scope, entry.offered, instruction.planes & Planes.GLOBAL)
             else:
                 observe(wave, lanes, entry.scope, entry.offered, instruction.planes)
         entry = entry.next

@@ -185,6 +185,44 @@ def retire_lds_loads(wave: Wave, time: int) -> None:
         complete(wave, wave.present, wave.actor | Queue.LOAD_TO_LDS << QUEUE_SHIFT, -1, time)
 
 
+@native_inline
+def retire_accesses(wave: Wave, order: int, scope: int, planes: int) -> None:
+    """The waits that AMD's compiler puts at a fence or an ordered atomic."""
+    if order and scope >= Scope.WORKGROUP:
+        if planes & Planes.SHARED:
+            wave.lds_retired = wave.machine.time
+        if order & Order.RELEASE and planes & Planes.ALL_GLOBAL:
+            wave.stores_retired = wave.machine.time
+
+
+@native_inline
+def uncached_planes(m: Machine) -> int:
+    """On AMD, those in which a barrier needs no acquire fence: LDS has no cache, and gfx9 has one per workgroup."""
+    return int(Planes.ALL) if m.code.one_cache else int(Planes.ALL_SHARED)
+
+
+@native
+def carry(wave: Wave, scope: int, source: View, planes: int) -> None:
+    """What one of AMD's lanes acquires, a bare barrier passes on, if no cache can still be stale."""
+    m = wave.machine
+    if scope >= Scope.WORKGROUP and not m.code.independent_lanes:
+        join_views(m, wave.carried, source, planes & uncached_planes(m) & ~Planes.STRICT_GLOBAL)
+
+
+@native
+def drain_at_end(wave: Wave) -> None:
+    """`s_endpgm` first waits for the wave's loads and stores, which releases them as any wait does."""
+    m = wave.machine
+    done = empty_view(m)
+    publish(wave, wave.present, done, Planes.ALL)
+    if wave.lds_loads_issued:
+        add_accesses(m, done, wave.actor | Queue.LOAD_TO_LDS << QUEUE_SHIFT, -1, m.time, Planes.ALL)
+    if m.code.keeps_shared_history:
+        add_accesses(m, done, wave.actor | Queue.MARKED_COPY << QUEUE_SHIFT, -1, m.time, Planes.ALL)
+    release_view(wave, wave.present, Scope.WORKGROUP, done, Planes.ALL)
+    join_views(m, wave.carried, done, uncached_planes(m))
+
+
 @native
 def release_view(wave: Wave, lanes: int, scope: int, source: View, planes: int) -> None:
     """Add `source` to what the lanes have released, as a wait counter does with what it retires."""
@@ -220,8 +258,7 @@ def acquire_fence(wave: Wave, lanes: int, scope: int, planes: int) -> None:
         for level in bits(known.pending_scopes & (2 << scope) - 1):
             pending = known.pending[level]
             join_views(m, known.acquired, pending, planes)
-            if level >= Scope.WORKGROUP and not m.code.independent_lanes:
-                join_views(m, wave.carried, pending, planes & Planes.ALL_SHARED)
+            carry(wave, level, pending, planes)
             for plane in bits(planes):
                 pending.clocks[plane] = 0
             if planes == Planes.ALL:
@@ -233,6 +270,7 @@ def fence(wave: Wave, lanes: int, order: int, scope: int, planes: int, one_space
     """After a `one_space` release, an atomic passes on only the accesses to its own address space."""
     if scope == Scope.THREAD:
         return
+    retire_accesses(wave, order, scope, planes)
     if order & Order.ACQUIRE:
         acquire_fence(wave, lanes, scope, planes)
     if order & Order.RELEASE and not wave.machine.code.independent_lanes:

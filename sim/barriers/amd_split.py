@@ -14,7 +14,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from sim.atomics.ordering import join_views, pass_gate, signal_gate, synchronise_lanes
+from sim.atomics.ordering import drain_at_end, join_views, pass_gate, signal_gate, synchronise_lanes
 from sim.barriers.addresses import CLUSTER_BARRIER, WORKGROUP_BARRIER
 from sim.common.findings import describe_numbers
 from sim.handlers.call import Call
@@ -171,6 +171,7 @@ class WorkgroupBarrier(Barrier):
         name = f"the workgroup barrier (ID {WORKGROUP_BARRIER})"
         super().__init__(running, (group, WORKGROUP_BARRIER), name, running.launch.waves)
         self._gathering, self.for_cluster = running.new_gate(), running.new_gate()
+        self.ended_after_signal: list[Member] = []  # their ends count in the next phase
 
     def close(self) -> None:
         super().close()
@@ -185,6 +186,8 @@ class WorkgroupBarrier(Barrier):
     def complete(self) -> None:
         _bytes(self.for_cluster)[:] = _bytes(self._gathering)
         super().complete()
+        while self.ended_after_signal:
+            self.contribute(self.ended_after_signal.pop())
 
 
 class Cluster:
@@ -236,9 +239,12 @@ class Team:
         join_views(machine, self.cluster.gate.released, self.barrier.for_cluster.released, Planes.ALL)
 
     def end(self, member: Member) -> None:
-        """A wave that ends passes on what it has released, unless it has signalled in this phase."""
+        """A wave that ends passes on its accesses, to the first phase that it has not signalled."""
         member.has_ended = True
-        if member.index not in self.barrier.round.arrivals:
+        drain_at_end(member.wave)
+        if member.index in self.barrier.round.arrivals:
+            self.barrier.ended_after_signal.append(member)
+        else:
             self.barrier.contribute(member)
         self.barrier.drop(member.index)
         if not self.barrier.expected:

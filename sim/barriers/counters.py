@@ -6,7 +6,8 @@ next barrier needs no acquire fence; nor does it for global memory before gfx10,
 
 Where loads and stores have separate counters, a wait for loads releases them as `Queue.RETURNING`, which the
 race check accepts for everything but a store. Scalar loads return out of order, so they never help a wait retire
-an LDS access, and are not counted.
+an LDS access, and are not counted. Asynchronous loads and stores share a counter but overtake each other, so a
+wait for N leaves the newest N of each.
 """
 
 from __future__ import annotations
@@ -24,6 +25,7 @@ from sim.atomics.ordering import (
     publish_known,
     release_view,
     retire_lds_loads,
+    uncached_planes,
 )
 from sim.handlers.call import Call
 from sim.handlers.memory import queue_actor
@@ -33,7 +35,9 @@ from sim.state.codes import Planes, Queue, Scope
 from sim.state.structs import ISSUES_KEPT, Wave
 
 VMCNT_QUEUES = (Queue.LOAD_TO_LDS, Queue.MARKED_COPY)
-MARKED_QUEUES = (Queue.MARKED_COPY, Queue.ASYNC_COPY, Queue.TENSOR_COPY)
+ASYNC_STORE = Queue.TENSOR_STORE  # that of NVIDIA's tensor memory, which AMD has no use for
+ASYNC_QUEUES = (Queue.ASYNC_COPY, ASYNC_STORE)
+MARKED_QUEUES = (Queue.MARKED_COPY, *ASYNC_QUEUES, Queue.TENSOR_COPY)
 
 
 class Counter(Enum):
@@ -46,10 +50,11 @@ class Counter(Enum):
     MARKS = auto()  # not in the hardware: the groups that `asyncmark` closes
 
 
-COUNTED_QUEUES = {
-    Counter.ASYNC: (Queue.ASYNC_COPY,),
-    Counter.TENSOR: (Queue.TENSOR_COPY,),
-    Counter.MARKS: MARKED_QUEUES,
+# For each counter, the sets of queues that it retires in order.
+COUNTED_QUEUES: dict[Counter, list[tuple[Queue, ...]]] = {
+    Counter.ASYNC: [(queue,) for queue in ASYNC_QUEUES],
+    Counter.TENSOR: [(Queue.TENSOR_COPY,)],
+    Counter.MARKS: [MARKED_QUEUES],
 }
 
 
@@ -57,7 +62,7 @@ class InFlight:
     """What a wave has issued and not waited for, beside the accesses that the core counts itself."""
 
     def __init__(self) -> None:
-        self.queues: defaultdict[Counter, deque[int]] = defaultdict(deque)  # the time of each instruction
+        self.queues: defaultdict[tuple[Queue, ...], deque[int]] = defaultdict(deque)  # each issue's time
         self.used: set[Queue] = set()  # those that it has ever used
 
 
@@ -74,7 +79,7 @@ def count_copy(call: Call, queue: Queue) -> None:
     wave, now, state = call.wave, call.running.machine.time, in_flight(call)
     state.used.add(queue)
     if queue not in VMCNT_QUEUES:
-        state.queues[Counter.ASYNC if queue == Queue.ASYNC_COPY else Counter.TENSOR].append(now)
+        state.queues[queue,].append(now)
         return
     wave.memory_times[wave.memory_issues % ISSUES_KEPT] = now << 1
     wave.memory_issues += 1
@@ -83,7 +88,7 @@ def count_copy(call: Call, queue: Queue) -> None:
 
 
 def mark(call: Call) -> None:
-    in_flight(call).queues[Counter.MARKS].append(call.running.machine.time)
+    in_flight(call).queues[MARKED_QUEUES].append(call.running.machine.time)
 
 
 def _issues(ring: I64s, count: int) -> list[int]:
@@ -112,8 +117,7 @@ class _Release:
 
     def __init__(self, call: Call, planes: int) -> None:
         self.call, self.wave, self.machine, self.planes = call, call.wave, call.running.machine, planes
-        one_cache = call.running.launch.target.generation < 10
-        self.direct = planes if one_cache else planes & Planes.ALL_SHARED.value
+        self.direct = planes & uncached_planes(self.machine)
 
     def accesses(self, actor: int, time: int, planes: int, with_known: bool = False) -> None:
         wave, planes = self.wave, planes & self.planes
@@ -142,17 +146,20 @@ def wait(counts: Mapping[Counter, int], planes: int, call: Call) -> None:
     wave, release = call.wave, _Release(call, planes)
     for counter, left in counts.items():
         if counter == Counter.LDS:
-            release.accesses(
-                wave.actor, _retired_until(wave, counter, left), Planes.ALL_SHARED.value, not left
-            )
+            time = _retired_until(wave, counter, left)
+            wave.lds_retired = max(wave.lds_retired, time)
+            release.accesses(wave.actor, time, Planes.ALL_SHARED.value, not left)
             continue
         state = in_flight(call)
         if counter in COUNTED_QUEUES:
-            queue = state.queues[counter]
-            retired = [queue.popleft() for _ in range(len(queue) - left)]
-            release.copies(state, COUNTED_QUEUES[counter], max(retired, default=0))
+            for queues in COUNTED_QUEUES[counter]:
+                times = state.queues[queues]
+                retired = [times.popleft() for _ in range(len(times) - left)]
+                release.copies(state, queues, max(retired, default=0))
             continue
         time = _retired_until(wave, counter, left)
+        if counter != Counter.LOADS:
+            wave.stores_retired = max(wave.stores_retired, time)
         if counter != Counter.STORES:
             release.copies(state, VMCNT_QUEUES, time)
         actor = queue_actor(call, Queue.RETURNING) if counter == Counter.LOADS else wave.actor

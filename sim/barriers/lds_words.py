@@ -15,6 +15,7 @@ import numpy as np
 
 from sim.atomics.locations import publication
 from sim.atomics.ordering import add_accesses, join_views, publish, publish_released
+from sim.barriers.counters import ASYNC_QUEUES
 from sim.handlers.call import Call
 from sim.handlers.memory import Accessor, locate, queue_actor, read
 from sim.handlers.running import Running
@@ -73,9 +74,11 @@ def _release(call: Call, word: _Word, offset: int, lanes: int, queue: Queue) -> 
     publish_released(wave, lanes, Scope.WORKGROUP, word.released, Planes.ALL)
     phase = Phase((call.group, offset), word.completed, f"LDS barrier at {offset}", "mbarrier")
     if queue == Queue.THREAD:
+        wave.lds_retired = machine.time  # LDS instructions run in order
         call.trace.arrive(phase)
     else:
-        add_accesses(machine, word.released, queue_actor(call, queue), -1, machine.time, Planes.GENERIC)
+        for done in ASYNC_QUEUES if queue in ASYNC_QUEUES else (queue,):
+            add_accesses(machine, word.released, queue_actor(call, done), -1, machine.time, Planes.GENERIC)
         call.trace.signal(phase, queue)
 
 

@@ -17,17 +17,15 @@ from numpy.typing import NDArray
 
 from sim.atomics.ordering import add_accesses, empty_view
 from sim.barriers.mbarrier import Arrival, actor_for, mbarrier_at
-from sim.common.findings import Kind
 from sim.handlers.call import Call
 from sim.handlers.commit_groups import BULK_QUEUES, join_bulk_group, join_bulk_reads
 from sim.handlers.memory import (
     Accessor,
     Bytes,
     Offsets,
-    locate,
+    locate_in_object,
     queue_actor,
     read,
-    shared_object_at,
     update,
     write,
 )
@@ -76,16 +74,7 @@ class Transfer:
     writer: Accessor
 
     def _locate(self, addresses: Array, size: int, space: Space, align: int) -> tuple[Region, Offsets] | None:
-        found = locate(self.call, addresses, size, space, self.reader.lane, align)
-        if found and found[0].space == Space.SHARED:
-            first, end = int(found[1].min()), int(found[1].max()) + size
-            holder = shared_object_at(self.call.running, first)
-            if holder and end > holder.offset + holder.size:
-                span = f"bytes {first - holder.offset} to {end - holder.offset - 1}"
-                message = f"it touches {span} of {holder.name}, which has {holder.size} bytes"
-                self.call.report(Kind.OUT_OF_BOUNDS, message, lane=self.reader.lane)
-                return None
-        return found
+        return locate_in_object(self.call, addresses, size, space, self.reader.lane, align)
 
     def load(self, addresses: Array, size: int, space: Space, align: int = 1) -> Bytes:
         if size and (found := self._locate(addresses, size, space, align)):

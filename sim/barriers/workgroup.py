@@ -11,6 +11,7 @@ from sim.atomics.clocks import clock_of_range
 from sim.atomics.ordering import (
     acquire_fence,
     add_clock,
+    drain_at_end,
     empty_view,
     forget_released,
     learn,
@@ -19,6 +20,7 @@ from sim.atomics.ordering import (
     publish_known,
     relay_fences,
     release_fence,
+    retire_accesses,
     retire_lds_loads,
     signal_gate,
     synchronise_lanes,
@@ -26,7 +28,7 @@ from sim.atomics.ordering import (
 from sim.memory.history import NO_HISTORY, forget_history
 from sim.native.functions import native
 from sim.native.primitives import fill_bytes, lowest
-from sim.state.codes import GROUP_SHIFT, Hazard, Meets, PathState, Planes, Scope
+from sim.state.codes import GROUP_SHIFT, Hazard, Meets, Order, PathState, Planes, Scope
 from sim.state.faults import count_fault
 from sim.state.paths import make_ready
 from sim.state.structs import GATE_BYTES, Group, Machine, Wave
@@ -57,6 +59,7 @@ def arrive(wave: Wave, pc: int) -> None:
         group.barrier_planes = MIXED
     if instruction.planes:
         retire_lds_loads(wave, m.time)
+        retire_accesses(wave, Order.ACQ_REL, Scope.WORKGROUP, instruction.planes)
     wave.barrier_planes = instruction.planes
     group.arrived += 1
     _complete_if_full(m, group)
@@ -67,6 +70,8 @@ def drop_wave(wave: Wave) -> None:
     """An exiting wave passes on what it has released, and the others stop waiting for it."""
     wave.group.live_waves -= 1
     if wave.group.live_waves:
+        if not wave.machine.code.independent_lanes:
+            drain_at_end(wave)
         signal_gate(wave, wave.group.gate, Scope.WORKGROUP)
         _complete_if_full(wave.machine, wave.group)
 

@@ -28,6 +28,8 @@ RELAYED_FENCE = (
 )
 LIBRARIES_OMIT_IT = "but vendors' libraries omit this fence too"
 READ_IS_OVER = "but a barrier or a use of the value comes first, and vendors' libraries rely on that"
+RELAYED_ACQUIRE = "one thread's acquire refreshes the cache that its whole workgroup shares on this chip"
+OVERTAKEN_READ = "no wait retires the read before the tensor copy; it is done only if its value has been used"
 
 
 class Judge:
@@ -129,7 +131,9 @@ class Judge:
         likely = [site for site in lenient if low <= site.index <= high] or lenient
         pair, reasons = self._pair(fault), [site.facts[Fact.LENIENCY] for site in likely]
         if pair.scope > Scope.WORKGROUP or not reasons:
-            reasons.append(RELAYED_FENCE)
+            reasons += [RELAYED_FENCE] + [RELAYED_ACQUIRE] * self.running.program.one_cache
+        if fault.flags & Access.OVERTAKES and pair.scope == Scope.WAVE:
+            reasons = [OVERTAKEN_READ]
         why = "; or ".join(dict.fromkeys(reasons))
         self._report_pair(pair, "are ordered in practice, but not by the memory model", why)
 

@@ -72,6 +72,7 @@ def _start_wave(m: Machine, group: Group, index: int) -> None:
     wave.live, wave.class_count = wave.present, 1
     wave.strayed = wave.repeating = wave.met_count = wave.lds_issues = wave.memory_issues = 0
     wave.lds_loads_issued = wave.lds_loads_retired = wave.seen = 0
+    wave.lds_retired = wave.stores_retired = 0
     fill_bytes(wave.classes.address, 0, KNOWLEDGE_BYTES)
     wave.classes.lanes = wave.present
     if m.code.cluster_size > 1 and m.code.independent_lanes:

@@ -53,6 +53,8 @@ class LlvmFrontend(Frontend):
         load_families(f"sim.isa.{b.target.vendor}")
         kernel = self.module.functions[b.shape.kernel]
         b.target = b.target.running(chip_of(self.module, kernel))
+        is_split = "+tgsplit" in kernel.attributes.get("target-features", "")  # over several compute units
+        b.program.one_cache = b.target.is_amd and b.target.generation < 10 and not is_split
         context = Context(b, self.module, kernel)
         b.location = Location(kernel.line)
         place_static_symbols(context)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sim.common.findings import Kind
 from sim.handlers.call import Call
 from sim.handlers.running import Running
 from sim.memory.pages import page_at
@@ -100,6 +101,22 @@ def locate(
     return None
 
 
+def locate_in_object(
+    call: Call, addresses: NDArray[Any], size: int, space: Space, lane: int, align: int = 1
+) -> tuple[Region, Offsets] | None:
+    """As `locate`, for a copy that must also stay inside the shared variable that it starts in."""
+    found = locate(call, addresses, size, space, lane, align)
+    if found and found[0].space == Space.SHARED:
+        first, end = int(found[1].min()), int(found[1].max()) + size
+        holder = shared_object_at(call.running, first)
+        if holder and end > holder.offset + holder.size:
+            span = f"bytes {first - holder.offset} to {end - holder.offset - 1}"
+            message = f"it touches {span} of {holder.name}, which has {holder.size} bytes"
+            call.report(Kind.OUT_OF_BOUNDS, message, lane=lane)
+            return None
+    return found
+
+
 def check(
     call: Call, who: Accessor, region: Region, offsets: Offsets, size: int, stored: NDArray[Any] | None = None
 ) -> None:
@@ -177,9 +194,14 @@ def _peek(call: Call, who: Accessor, region: Region, offsets: Offsets, size: int
 
 def write(call: Call, who: Accessor, region: Region, offsets: Offsets, value: Bytes) -> None:
     size = value.data.shape[1]
+    if region.read_only:
+        thread = call.wave.actor | max(who.lane, 0)
+        fault = count_fault(call.running.machine, Hazard.READ_ONLY, call.site.index, -1, thread)
+        if fault.count == 1:
+            fault.address_at_fault, fault.size = region.start + int(offsets[0]), size
+        return
     check(call, replace(who, flags=who.flags | Access.WRITE), region, offsets, size, value.data)
-    if not region.read_only:
-        _rows(region.data.view(region.size), size)[offsets] = value.data
+    _rows(region.data.view(region.size), size)[offsets] = value.data
     call.running.changed()
     if call.tracking:
         tags = np.zeros(value.data.shape, np.uint32) if value.tags is None else value.tags

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar, TypeVarTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from sim.barriers.addresses import BarrierTable
 from sim.common.errors import Unsupported
+from sim.common.findings import Kind
 from sim.handlers.call import Call, Handler
 from sim.program.blocks import Effect, Fact
 from sim.program.builder import Builder
@@ -51,9 +52,10 @@ class Address:
     value: Value  # flat for FLAT and GLOBAL, otherwise an offset in the space
     space: Space
     align: int = 1  # what the instruction promises
+    is_constant: bool = field(default=False, kw_only=True)  # its address space is read-only
 
     def __add__(self, offset: int) -> Address:
-        return Address(self.value + offset, self.space, min(self.align, offset & -offset or self.align))
+        return replace(self, value=self.value + offset, align=min(self.align, offset & -offset or self.align))
 
 
 @dataclass(frozen=True)
@@ -171,6 +173,8 @@ class Emitter(Builder):
         bits, count = (inputs[0].bits, len(inputs)) if opcode == Opcode.STORE else (outputs[0], len(outputs))
         if bits not in (8, 16, 32, 64) or bits * count > 8 * MAX_ACCESS_BYTES:
             raise Unsupported(f"one access of {count} x {bits} bits")
+        if at.is_constant:
+            flags |= Access.CONSTANT
         if atomicity:
             flags |= Access.STRONG
             fields |= {"scope": atomicity.scope, "order": atomicity.order, "planes": atomicity.planes}
@@ -351,6 +355,16 @@ class Emitter(Builder):
         effect = self.effect(Opcode.HANDLER, inputs, outputs, function, meets=meets, kind=kind)
         effect.steering = len(steering)
         return effect
+
+    def require(self, condition: Value, kind: Kind, message: str) -> None:
+        """A finding in the lanes where the condition is false. They go on."""
+
+        def complain(call: Call) -> None:
+            call.report(kind, message)
+
+        if not condition.equals(1):
+            with self.bookkeeping(), self.guarded(~condition):
+                self.handler(complain)
 
     def unsupported(self, what: str) -> None:
         """End the run as incomplete if a thread gets here."""

@@ -168,6 +168,7 @@ class _Encoder:
         code.cluster.view(3)[:], code.cluster_size = shape.cluster, shape.cluster_size
         code.shared_bytes, code.private_bytes = memory.shared_bytes, memory.private_bytes
         code.independent_lanes, code.tracking = not shape.target.is_amd, flat.tracking
+        code.one_cache = flat.program.one_cache
         code.keeps_shared_history = flat.program.keeps_shared_history or shape.cluster_size > 1
         code.releases = any(
             site.fields.get("order", 0) & Order.RELEASE and site.fields.get("scope") == Scope.DEVICE

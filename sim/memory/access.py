@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from sim.atomics.locations import acquire_read, end_sequences, release_write
-from sim.atomics.ordering import merge_classes, retire_lds_loads
+from sim.atomics.ordering import merge_classes, retire_accesses, retire_lds_loads
 from sim.memory.races import begin_global_access, check_access, check_history
 from sim.memory.regions import region_at, visit
 from sim.memory.rivals import follow_access
@@ -70,6 +70,13 @@ def _flat_addresses(wave: Wave, instruction: Instruction) -> None:
 
 
 @native_inline
+def _changes_constant(instruction: Instruction, region: Region) -> bool:
+    return (
+        instruction.flags & Access.WRITE != 0 and region.read_only | instruction.flags & Access.CONSTANT != 0
+    )
+
+
+@native_inline
 def _place_lanes(wave: Wave, instruction: Instruction, region: Region, lanes: int) -> int:
     """Set the running access's slots and offsets to the valid lanes that share the first lane's region.
 
@@ -78,7 +85,7 @@ def _place_lanes(wave: Wave, instruction: Instruction, region: Region, lanes: in
     m = wave.machine
     addresses, offsets, sample = m.addresses, m.offsets, m.addresses[lowest(lanes)]
     start = lower = upper = 0
-    if region and not (region.read_only and instruction.flags & Access.WRITE):
+    if region and not _changes_constant(instruction, region):
         start = sample >> RANK_SHIFT << RANK_SHIFT if region.space == Space.SHARED else region.start
         lower, upper = start, start + region.size
         if instruction.lower >> WINDOW_SHIFT == start >> WINDOW_SHIFT:
@@ -114,7 +121,7 @@ def _place_one_by_one(
         hazard = 0
         if not region:
             hazard = Hazard.BAD_ADDRESS
-        elif region.read_only and instruction.flags & Access.WRITE:
+        elif _changes_constant(instruction, region):
             hazard = Hazard.READ_ONLY
         elif not lower <= address <= upper - m.access.size:
             hazard = Hazard.OUT_OF_BOUNDS
@@ -196,6 +203,7 @@ def _access_public(wave: Wave, instruction: Instruction, region: Region) -> None
         visit(wave, region, lanes, instruction.site)
     if instruction.order & Order.RELEASE and instruction.scope >= Scope.WORKGROUP:
         retire_lds_loads(wave, m.time)
+    retire_accesses(wave, instruction.order, instruction.scope, instruction.planes)
     if instruction.opcode == Opcode.LOAD:
         if region.publications and (instruction.flags & Access.STRONG or instruction.order):
             _acquire_loads(wave, instruction, region)

@@ -20,6 +20,7 @@ from sim.memory.probe import log_clash
 from sim.native.functions import native, native_inline
 from sim.native.primitives import bit_length, bits, compare_bytes, lowest
 from sim.state.codes import (
+    GLOBAL_PLANE,
     GROUP_SHIFT,
     QUEUE_SHIFT,
     SLOT_SHIFT,
@@ -99,7 +100,7 @@ def conflict(m: Machine, before: Record, now: Record) -> bool:
     scope = min(before.scope, now.scope)
     if scope == Scope.THREAD or (m.code.independent_lanes and before.width != now.width):
         return True
-    return scope_instance(m, before.issuer, scope) != scope_instance(m, now.issuer, scope)
+    return not _holds_both(m, before, now, scope)
 
 
 @native_inline
@@ -123,6 +124,43 @@ def is_awaited(wave: Wave, before: Record, now: Record) -> bool:
     return True
 
 
+@native_inline
+def may_overtake(before: Record, now: Record) -> bool:
+    """Whether `now` is a tensor copy, and `before` its own wave's access or earlier tensor copy."""
+    is_own = before.actor == now.issuer or (before.actor == now.actor and before.time != now.time)
+    return now.flags & Access.OVERTAKES != 0 and is_own
+
+
+@native
+def overtakes(wave: Wave, before: Record, plane: int) -> bool:
+    """For such a pair. A read that nothing retires is done if its value was used, which is not followed."""
+    writes = before.flags & Access.WRITE != 0
+    if before.actor != wave.actor:
+        return False
+    if plane & GLOBAL_PLANE:
+        return writes and before.time > wave.stores_retired
+    return (writes or plane >= TO_STRICT) and before.time > wave.lds_retired
+
+
+@native
+def _needs_no_cache_control(m: Machine, before: Record, now: Record) -> bool:
+    """Whether fences tagged `amdgcn-av` are enough to order two global accesses; see `isa.llvm.uncached`."""
+    if not before.flags & Access.WRITE:
+        return True
+    available = _holds_both(m, before, now, before.scope)
+    visible = now.flags & (Access.WRITE | Access.OBSERVES) == Access.WRITE or _holds_both(
+        m, before, now, now.scope
+    )
+    if available:
+        return visible or now.flags & Access.FLUSHED != 0
+    return visible and before.flags & Access.FLUSHED != 0
+
+
+@native_inline
+def _holds_both(m: Machine, before: Record, now: Record, scope: int) -> bool:
+    return scope_instance(m, before.issuer, scope) == scope_instance(m, now.issuer, scope)
+
+
 @native
 def _lanes_at(region: Region, record: Record, offset: int) -> int:
     return slots_at(region, record, offset) if record.owner < 0 else 1 << record.owner
@@ -132,14 +170,20 @@ def _lanes_at(region: Region, record: Record, offset: int) -> int:
 def _unordered(wave: Wave, lane: int, before: Record, now: Record, theirs: int, plane: int) -> int:
     """Those of `theirs` whose part in `before` does not happen before `lane`."""
     wave.machine.extra_steps += STEPS_PER_COMPARISON
+    if may_overtake(before, now):
+        return theirs if overtakes(wave, before, plane) else 0
     actor = ordering_actor(before, now)
     if plane < TO_PROXY:
         if is_awaited(wave, before, now):
             return 0
-        if actor == wave.actor:
+        if actor == wave.actor and not now.flags & Access.COLLECTIVE:
             theirs &= ~(1 << lane)
-    clock = knowledge_of(wave, lane).acquired.clocks[plane]
-    theirs = unknown_lanes(wave.machine.heap, clock, actor, theirs, before.time)
+    m, clocks = wave.machine, knowledge_of(wave, lane).acquired.clocks
+    clock, uncached = clocks[plane], clocks[GLOBAL_PLANE + TO_PROXY]
+    theirs = unknown_lanes(m.heap, clock, actor, theirs, before.time)
+    is_amd_global = plane & GLOBAL_PLANE and not m.code.independent_lanes
+    if theirs and uncached and is_amd_global and _needs_no_cache_control(m, before, now):
+        theirs = unknown_lanes(m.heap, uncached, actor, theirs, before.time)
     if (
         theirs
         and actor == before.issuer

@@ -27,7 +27,9 @@ from sim.memory.conflicts import (
     is_awaited,
     is_clean_repeat,
     is_plain_write,
+    may_overtake,
     ordering_actor,
+    overtakes,
     site_bit,
     stores_present_value,
 )
@@ -76,6 +78,8 @@ def _settled(wave: Wave, region: Region, before: Record, now: Record) -> bool:
     if not conflict(m, before, now) or is_awaited(wave, before, now):
         return True
     actor, plane = ordering_actor(before, now), region.plane + TO_STRICT
+    if may_overtake(before, now):
+        return not overtakes(wave, before, plane)
     proxied = crosses_proxies(before, now)
     if actor == wave.actor and not proxied and _same_lanes_same_bytes(region, before, now):
         return True

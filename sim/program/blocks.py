@@ -31,6 +31,7 @@ class Fact:
     CAUSE = "cause"  # for a trap: what it means
     AWAITS_EVERYONE = "awaits_everyone"  # for a barrier that a hang anywhere else also holds up
     HEEDED = "heeded"  # for a poll that asks: whether anything depends on its result
+    UNCACHED = "uncached"  # for a fence that neither writes back nor invalidates a cache
     LENIENCY = "leniency"  # for a fence or a wait that orders only the lenient planes: why that is a note
     RELEASES = "releases"  # for a handler: it can order the thread's accesses before others'
     IS_BARRIER = "is_barrier"  # for a handler: an arrival at a block's or a cluster's barrier
@@ -83,4 +84,5 @@ class Program:
         default_factory=set
     )  # there for a check; the chip runs none of it
     keeps_shared_history: bool = False  # it has operations on shared memory that a barrier does not order
+    one_cache: bool = False  # as in `Code`
     barrier_is_handler: bool = False  # it needs the workgroup barrier's Python form

@@ -164,6 +164,10 @@ class Access(IntFlag):
     COMPARES = auto()  # a compare-and-swap: it writes only if it finds its second operand
     ASYNC_PROXY = auto()
     PIPELINED = auto()  # runs in issue order with other pipelined operations
+    OVERTAKES = auto()  # a tensor copy: it follows its wave's other copies, but only retired accesses
+    COLLECTIVE = auto()  # any thread of the workgroup may make it, so the issuer's program order is no help
+    CONSTANT = auto()  # through a pointer to the constant address space
+    FLUSHED = auto()  # the kernel has fences that would write it back, or invalidate for it; see `uncached`
     AWAITED = auto()  # in flight, but the compiler waits for it before its own wave touches the bytes
     COPY = auto()  # part of a block copy, which may carry padding. With STRONG: a command that sets a flag
     FORGETS = auto()  # no load at all: the private bytes become unwritten

@@ -193,6 +193,10 @@ class Wave(Struct):
     class_capacity: int
     lds_loads_issued: int  # the times of the last load to LDS, and of the last that has retired
     lds_loads_retired: int
+    lds_retired: (
+        int  # the times up to which its own LDS accesses, and its global stores, are known to be done
+    )
+    stores_retired: int
     lds_issues: int  # how many instructions each wait counter has seen
     memory_issues: int
     met_count: int
@@ -282,6 +286,7 @@ class Code(Struct):
     shared_bytes: int
     private_bytes: int
     independent_lanes: int  # NVIDIA's rules rather than AMD's
+    one_cache: int  # on AMD: the waves of a workgroup see global memory through one cache
     keeps_shared_history: int  # barriers may not forget it
     tracking: int  # it follows racy and uninitialised values
     releases: int  # it may release at the device's scope

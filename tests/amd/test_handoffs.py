@@ -1,7 +1,7 @@
 """Data that one thread's atomic hands over for its whole workgroup, and loops that wait for it."""
 
 import pytest
-from sync_kernels import SYNC, run, verdict
+from sync_kernels import ACQUIRE, BARE, READ, SYNC, WRITE, by_wave, run, verdict
 
 FENCE = 'fence syncscope("agent") seq_cst'
 LANES_MEET = "wave.barrier()"
@@ -20,7 +20,7 @@ def poll(flag):
         polled:"""
 
 
-def handoff(before_flag, after_flag, release="", acquire="", waves=2):
+def handoff(before_flag, after_flag, release="", acquire="", waves=2, target="gfx1100", header=""):
     """Workgroup 0 writes, and its first thread sets a flag. That of workgroup 1 polls it, and then all read."""
     return run(
         "%g = i32 workgroup.id.x()",
@@ -34,7 +34,8 @@ def handoff(before_flag, after_flag, release="", acquire="", waves=2):
         by_leader("receive", f"{poll('%flag')}\n{acquire}"),
         *after_flag,
         "%got = load i32, GLOBAL %source\nstore i32 %got, GLOBAL %result",
-        target="gfx1100",
+        target=target,
+        header=header,
         grid=2,
         waves=waves,
     )
@@ -128,3 +129,43 @@ def test_news_takes_many_barriers_to_end_a_waiting_loop(delay, sent, expected):
         grid=2,
     )
     assert verdict(result) == expected
+
+
+@pytest.mark.parametrize(
+    ("target", "acquire", "meet", "expected"),
+    [
+        ("gfx942", FENCE, BARE, "note"),
+        ("gfx942", "%again = load atomic i32, GLOBAL %flag acquire, align 4", BARE, "note"),
+        ("gfx942", "", BARE, "data-race"),
+        ("gfx942", FENCE, "", "data-race"),
+        ("gfx1100", FENCE, BARE, "data-race"),
+    ],
+)
+def test_a_bare_barrier_passes_on_an_acquire_where_a_workgroup_has_one_cache(target, acquire, meet, expected):
+    assert verdict(handoff([SYNC], [meet], FENCE, acquire, target=target)) == expected
+
+
+GLOBAL_WRITE = "store i32 %t, GLOBAL %source"
+GLOBAL_READ = "%from = getelementptr i32, GLOBAL %x, i32 %mirror\n" + READ.replace(
+    "LDS %theirs", "GLOBAL %from"
+)
+SIGNAL, WAIT = "s.barrier.signal(i32 -1)", "s.barrier.wait(i16 -1)"
+
+
+@pytest.mark.parametrize(
+    ("target", "ending", "staying", "expected"),
+    [
+        ("gfx942", [WRITE], [BARE, READ], "clean"),
+        ("gfx942", [WRITE], [READ], "data-race"),
+        ("gfx942", [BARE, WRITE], [BARE, READ], "data-race"),
+        ("gfx942", [GLOBAL_WRITE], [BARE, GLOBAL_READ], "clean"),
+        ("gfx1100", [GLOBAL_WRITE], [BARE, GLOBAL_READ], "data-race"),
+        ("gfx1100", [GLOBAL_WRITE], [BARE, ACQUIRE, GLOBAL_READ], "clean"),
+        ("gfx1250", [SIGNAL, WRITE], [SIGNAL, WAIT, READ], "data-race"),
+        ("gfx1250", [SIGNAL, WRITE], [SIGNAL, WAIT, SIGNAL, WAIT, READ], "clean"),
+    ],
+)
+def test_the_end_of_a_wave_waits_for_its_accesses(target, ending, staying, expected):
+    bodies = ["\n".join(ending), "\n".join(staying)]
+    for ordered in (bodies, bodies[::-1]):
+        assert verdict(run(by_wave(*ordered), target=target)) == expected

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from sync_kernels import BARE, READ, SYNC, WRITE, X, asm, by_wave, output, run, verdict
+from sync_kernels import BARE, READ, RELEASE, SYNC, WRITE, X, asm, by_wave, output, run, verdict
 
 BASE = "%start = mul i32 %wave, 64\n%base = getelementptr i32, LDS @lds, i32 %start"
 LOAD = "global.load.lds(GLOBAL %source, LDS %base, i32 4, i32 0, i32 0)"
@@ -113,7 +113,10 @@ def tensor_copy(direction, pointer, sizes, tile, strides, control=0, rows=()):
 
 
 LAST_GROUP = "<4 x i32> zeroinitializer, i32 0"
-TENSOR_WAIT = "s.wait.tensorcnt(i16 0)"
+TENSOR_WAIT, LDS_WAIT = "s.wait.tensorcnt(i16 0)", "s.wait.dscnt(i16 0)"
+FETCH = tensor_copy("load.to", "%x", (32,), (32,), ())
+FLUSH = tensor_copy("store.from", "%out", (32,), (32,), ())
+WAVE_FENCE = 'fence syncscope("wavefront") acq_rel'
 
 
 def test_a_tensor_load_fills_what_the_tensor_lacks_with_zeros():
@@ -126,14 +129,14 @@ def test_a_tensor_load_fills_what_the_tensor_lacks_with_zeros():
 def test_a_tensor_load_gathers_rows_and_pads_them():
     pad_two_dwords_after_four = 1 << 20 | 1 << 22 | 1 << 25
     copy = tensor_copy("load.to", "%x", (4, 9), (4, 2), (10,), pad_two_dwords_after_four, rows=(7, 2))
-    result = run(WRITE, copy, TENSOR_WAIT, READ_OWN, waves=1)
+    result = run(WRITE, LDS_WAIT, copy, TENSOR_WAIT, READ_OWN, waves=1)
     assert output(result, 11) == [*X[70:74], 4, 5, *X[20:24], 10]
 
 
 def test_a_tensor_store_drops_what_the_tensor_lacks():
     copy = tensor_copy("store.from", "%out", sizes=(3, 2), tile=(4, 4), strides=(5,))
-    assert output(run(WRITE, copy, waves=1), 12) == [0, 1, 2, 0, 0, 4, 5, 6, 0, 0, 0, 0]
-    assert verdict(run(WRITE, copy, "store i32 -1, LDS %mine", waves=1)) == "data-race"
+    assert output(run(WRITE, LDS_WAIT, copy, waves=1), 12) == [0, 1, 2, 0, 0, 4, 5, 6, 0, 0, 0, 0]
+    assert verdict(run(WRITE, LDS_WAIT, copy, "store i32 -1, LDS %mine", waves=1)) == "data-race"
 
 
 @pytest.mark.parametrize(
@@ -177,3 +180,71 @@ def test_a_multicast_load_gives_what_a_load_would(words):
       %v = call {kind} @llvm.amdgcn.cluster.load.b{32 * words}.v{words}i32(GLOBAL %from, i32 0, i32 1)
       store {kind} %v, GLOBAL %to"""
     assert output(run(load), 64 * words) == X[: 64 * words].tolist()
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        ([WRITE, FLUSH], "data-race"),
+        ([WRITE, WAVE_FENCE, FLUSH], "data-race"),
+        ([WRITE, BARE, FLUSH], "data-race"),
+        ([WRITE, "s.wait.dscnt(i16 1)", FLUSH], "data-race"),
+        ([WRITE, "%v = load i64, LDS @next", "s.wait.dscnt(i16 1)", FLUSH], "clean"),
+        ([WRITE, RELEASE, FLUSH], "clean"),
+        ([WRITE, SYNC, FLUSH], "clean"),
+        ([WRITE, FETCH], "data-race"),
+        ([WRITE, LDS_WAIT, "%v = load i32, LDS %mine", FETCH], "note"),
+        (["store i32 1, GLOBAL %source", LDS_WAIT, FETCH], "data-race"),
+        (["store i32 1, GLOBAL %source", "s.wait.storecnt(i16 0)", FETCH], "clean"),
+        ([FETCH, FLUSH], "clean"),
+        ([FETCH, TENSOR_WAIT, FLUSH, FETCH.replace("%load", "%again")], "clean"),
+        ([FETCH, FLUSH, "s.wait.tensorcnt(i16 1)", WRITE], "data-race"),
+    ],
+)
+def test_a_tensor_copy_follows_earlier_ones_and_only_retired_accesses(lines, expected):
+    result = run(*lines, waves=1)
+    assert verdict(result) == expected
+    assert {finding.missing for finding in result.findings} <= {"wait"}
+
+
+def test_tensor_copies_of_two_waves_are_not_ordered():
+    assert verdict(run(by_wave(FETCH, FLUSH))) == "data-race"
+
+
+def test_a_tensor_copy_does_not_order_the_lanes_of_its_wave():
+    far = "%far = getelementptr i32, LDS %mine, i32 64\n%other = getelementptr i32, LDS %theirs, i32 64"
+    lines = [far, WRITE.replace("mine", "far"), FETCH, READ.replace("theirs", "other")]
+    assert verdict(run(*lines, waves=1)) == "data-race"
+
+
+def test_a_tensor_copy_is_checked_against_its_own_object():
+    copy = tensor_copy("load.to", "%x", (512,), (513,), ())
+    assert verdict(run(copy, waves=1, shared_bytes=256)) == "out-of-bounds"
+
+
+def test_a_tensor_store_cannot_change_a_constant():
+    copy, header = (
+        FLUSH.replace("%out", "@table"),
+        "@table = addrspace(1) constant [32 x i32] zeroinitializer",
+    )
+    assert verdict(run(WRITE, LDS_WAIT, copy, waves=1, header=header)) == "invalid-access"
+
+
+@pytest.mark.parametrize(
+    ("newer", "expected"), [("load.async.to", "clean"), ("store.async.from", "data-race")]
+)
+def test_asynchronous_loads_and_stores_overtake_each_other(newer, expected):
+    far = "%far = getelementptr i32, LDS %mine, i32 64\n%to = getelementptr i32, GLOBAL %result, i32 64"
+    second = f"global.{newer}.lds.b32(GLOBAL %to, LDS %far, i32 0, i32 0)"
+    lines = [far, WRITE.replace("mine", "far"), SYNC, ASYNC, second, "s.wait.asynccnt(i16 1)", READ_OWN]
+    assert verdict(run(*lines)) == expected
+
+
+@pytest.mark.parametrize(("mask", "expected"), [(3, "clean"), (5, "barrier-misuse")])
+def test_a_multicast_names_only_workgroups_of_its_cluster(mask, expected):
+    for copy in (
+        f"cluster.load.async.to.lds.b32(GLOBAL %source, LDS %mine, i32 0, i32 0, i32 {mask})",
+        f"%v = i32 cluster.load.b32.i32(GLOBAL %source, i32 0, i32 {mask})",
+        tensor_copy("load.to", "%x", (32,), (32,), (), mask),
+    ):
+        assert verdict(run(copy, waves=1, grid=2, cluster=2)) == expected

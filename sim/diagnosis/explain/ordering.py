@@ -15,16 +15,16 @@ from sim.diagnosis.explain.lanes import within_wave
 from sim.diagnosis.explain.pair import Missing, Pair
 from sim.handlers.trace import PhaseArrival, PhaseWait
 from sim.program.blocks import Fact
-from sim.state.codes import Access, Opcode, Scope
+from sim.state.codes import Access, Opcode, Scope, Space
 
 MOST_LISTED = 4
 RULES = (between_waves, through_flag, within_wave, no_barrier, across_workgroups)
 
 
 def missing_ordering(pair: Pair, between: Between | None) -> Missing:
-    found = _one_instruction(pair) or _atomics(pair) or _in_flight(pair)
+    found = _one_instruction(pair) or _atomics(pair) or _in_flight(pair) or _overtaken(pair)
     if found is None and between is not None:
-        found = next(filter(None, (rule(pair, between) for rule in RULES)), None)
+        found = next(filter(None, (rule(pair, between) for rule in (_uncached, *RULES))), None)
     found = found or _plain(pair)
     if between is not None and found.name in ("wait", "phase", "ordering"):
         return replace(found, more=(*_phases(pair, between), *_trails(pair, between)))
@@ -74,6 +74,31 @@ def _in_flight(pair: Pair) -> Missing | None:
     if pair.scope > Scope.WAVE and "barrier" not in advice:
         advice += f"; as {pair.elsewhere(second, Scope.WAVE)}, a barrier must follow the wait"
     return Missing("wait", sentence, advice)
+
+
+def _overtaken(pair: Pair) -> Missing | None:
+    first, second = pair.first, pair.second
+    copy = pair.instruction(second.site)
+    if second.flags & Access.OVERTAKES and pair.scope == Scope.WAVE:
+        wait = "s_wait_storecnt" if pair.space == Space.GLOBAL else "s_wait_dscnt"
+        sentence = f"{copy} can overtake {first.access}, which its wave has not waited for"
+        return Missing("wait", sentence, f"put {wait}, or a workgroup release fence, before the copy")
+    if second.flags & Access.COLLECTIVE and pair.scope <= Scope.WORKGROUP:
+        sentence = (
+            f"any work-item may move these bytes for {copy}, and no barrier orders {first.access} before it"
+        )
+        return Missing("barrier", sentence, "put a barrier that fences this memory before the copy")
+    return None
+
+
+def _uncached(pair: Pair, between: Between) -> Missing | None:
+    tagged = [ran for ran in between.ran if Fact.UNCACHED in ran.site.facts]
+    if not tagged or pair.space != Space.GLOBAL or not pair.first.flags & Access.WRITE:
+        return None
+    where = pair.line_of(tagged[0].site)
+    sentence = f"the synchronisation at {where} is tagged amdgcn-av none, so plain data may stay in a cache"
+    advice = "remove the tag, or make both accesses atomic, volatile or llvm.amdgcn.av ones"
+    return Missing("cache-control", sentence, advice)
 
 
 def _phases(pair: Pair, between: Between) -> list[str]:

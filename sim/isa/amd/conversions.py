@@ -11,11 +11,11 @@ from collections.abc import Sequence
 from sim.common.errors import Unsupported
 from sim.isa import floats, integers, rounding, small_floats
 from sim.isa.amd.formats import WIDE, small_format, split, unpack_floats
-from sim.isa.amd.mode import saturation_mode
 from sim.isa.emitter import ANY_LANE
 from sim.isa.floats import F16, F32, F64
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.rounding import Rounding
+from sim.isa.saturation import saturation_mode
 from sim.program.values import Value, Values, pack, regroup
 
 ANY_WIDE, ANY_SMALL = "{f32,f16,bf16}", "{fp8,bf8,fp6,bf6,fp4}"

@@ -10,8 +10,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sim.barriers.counters import count_copy
+from sim.barriers.counters import ASYNC_STORE, count_copy
 from sim.common.errors import Unsupported
+from sim.common.findings import Kind
 from sim.handlers.call import Call
 from sim.handlers.trace import Engine
 from sim.isa.amd.cross_lane import as_scalar
@@ -27,6 +28,7 @@ AWAITED_BY = {
     Queue.LOAD_TO_LDS: "s_waitcnt vmcnt, or a workgroup release fence",
     Queue.MARKED_COPY: "asyncmark and wait.asyncmark",
     Queue.ASYNC_COPY: "s_wait_asynccnt",
+    ASYNC_STORE: "s_wait_asynccnt",
     Queue.TENSOR_COPY: "s_wait_tensorcnt",
 }
 
@@ -76,9 +78,17 @@ def _load_from_buffer(call: Intrinsic, form: str, _: str, is_async: str) -> None
     load_to_lds(call.b, source, base + immediate, call.immediate(2), _queue(is_async))
 
 
+def check_multicast(b: Emitter, mask: Value) -> None:
+    """The mask is the low 16 bits. Outside a cluster the chip ignores it."""
+    if (size := b.shape.cluster_size) > 1:
+        message = f"the multicast mask names a workgroup that this cluster of {size} lacks"
+        b.require(((mask & 0xFFFF) >> size).eq(0), Kind.BARRIER_MISUSE, message)
+
+
 @intrinsic("llvm.amdgcn.cluster.load.b{32,64,128}")
 def _multicast_load(call: Intrinsic, _: str) -> Result:
     """The mask only lets the chip answer the same request of several workgroups at once."""
+    check_multicast(call.b, call[2])
     return load_value(call.context, call.address(0), call.result_type)
 
 
@@ -90,6 +100,9 @@ def _multicast_load(call: Intrinsic, _: str) -> Result:
 def _copy_asynchronously(call: Intrinsic, direction: str, bits: str) -> None:
     b, offset = call.b, signed(call.immediate(2), 32)
     ends = [call.address(0) + offset, call.address(1) + offset]
-    source, destination = reversed(ends) if direction.startswith("store") else ends
-    with _one_copy(b, Queue.ASYNC_COPY), b.guarded(call[1].ne(MASKED_OFF)):
+    is_store = direction.startswith("store")
+    source, destination = reversed(ends) if is_store else ends
+    if len(call.args) > 4:
+        check_multicast(b, call[4])
+    with _one_copy(b, ASYNC_STORE if is_store else Queue.ASYNC_COPY), b.guarded(call[1].ne(MASKED_OFF)):
         b.store(destination, _piece(b, source, int(bits) // 8))

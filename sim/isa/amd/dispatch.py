@@ -82,7 +82,11 @@ def _kernel_number(call: Intrinsic) -> Result:
 
 @intrinsic("llvm.amdgcn.dispatch.id")
 def _dispatch_id(call: Intrinsic) -> Result:
-    return call.b.const(64, 0)
+    b = call.b
+    placed = b.memory.add_launch_data(
+        "the dispatch ID", lambda launch: struct.pack("<Q", launch.number), range(8)
+    )
+    return b.known_load(b.const(64, placed.address), 64)
 
 
 @intrinsic("llvm.amdgcn.s.memtime", "llvm.amdgcn.s.memrealtime")

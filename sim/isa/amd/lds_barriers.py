@@ -14,7 +14,7 @@ from sim.isa.amd.copies import AWAITED_BY
 from sim.isa.emitter import Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.memory.access import count_lds_access
-from sim.state.codes import Opcode, Order, Planes, Queue, Scope, Space
+from sim.state.codes import Access, Opcode, Order, Planes, Queue, Scope, Space
 
 
 def let_loads_poll(b: Emitter) -> None:
@@ -25,7 +25,7 @@ def let_loads_poll(b: Emitter) -> None:
             effect.opcode == Opcode.LOAD
             and fields["space"] in (Space.SHARED, Space.FLAT)
             and fields["width"] * fields["count"] in (4, 8)
-            and not fields.get("scope")
+            and not fields["flags"] & Access.STRONG
         ):
             fields |= {"order": Order.ACQUIRE, "scope": Scope.WORKGROUP, "planes": Planes.ALL}
 

@@ -2,6 +2,8 @@
 
 A wave copies one tile of up to five dimensions, or a list of rows, between global memory and LDS. Elements
 outside the tensor load as zero and are not stored. Each workgroup that a multicast names asks for its own copy.
+
+A wave's tensor copies run in the order of their issue, and in no order with its other memory instructions.
 """
 
 from __future__ import annotations
@@ -13,17 +15,18 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.atomics.ordering import synchronise_lanes
+from sim.atomics.ordering import empty_view, learn, publish_known
 from sim.barriers.counters import count_copy
 from sim.barriers.lds_words import arrive
 from sim.common.findings import Kind
 from sim.handlers.call import Call
-from sim.handlers.memory import Accessor, Bytes, Offsets, locate, queue_actor, read, write
+from sim.handlers.memory import Accessor, Bytes, Offsets, locate_in_object, queue_actor, read, write
 from sim.handlers.trace import Engine
-from sim.isa.amd.copies import AWAITED_BY
+from sim.isa.amd.copies import AWAITED_BY, check_multicast
 from sim.isa.amd.lds_barriers import let_loads_poll
 from sim.isa.llvm.intrinsic import Intrinsic, intrinsic
-from sim.state.codes import SHARED_APERTURE, Planes, Queue, Space
+from sim.program.values import pack
+from sim.state.codes import SHARED_APERTURE, Access, Planes, Queue, Space
 
 # Bit fields, as (lowest bit, width), in the descriptor's four groups laid end to end. Dimension 0 is innermost.
 Field = tuple[int, int]
@@ -103,10 +106,10 @@ class Descriptor:
 
 def _move(call: Call, tile: TiledCopy, is_store: bool) -> None:
     lane, size = call.first_lane, tile.piece
-    who = Accessor(queue_actor(call, Queue.TENSOR_COPY), lane)
+    who = Accessor(queue_actor(call, Queue.TENSOR_COPY), lane, Access.OVERTAKES)
     flat, shared = tile.flat[tile.inside], tile.shared[tile.inside] if is_store else tile.shared
-    in_global = locate(call, flat, size, Space.GLOBAL, lane) if flat.size else None
-    in_shared = locate(call, shared, size, Space.SHARED, lane) if shared.size else None
+    in_global = locate_in_object(call, flat, size, Space.GLOBAL, lane) if flat.size else None
+    in_shared = locate_in_object(call, shared, size, Space.SHARED, lane) if shared.size else None
     if is_store:
         if in_shared and in_global:
             write(call, who, *in_global, read(call, who, *in_shared, size))
@@ -125,7 +128,9 @@ def _move(call: Call, tile: TiledCopy, is_store: bool) -> None:
 def _copy(is_store: bool, words: int, call: Call) -> None:
     descriptor = Descriptor(sum(call.scalar(word) << 32 * word for word in range(words)))
     if descriptor[ENABLED]:
-        synchronise_lanes(call.wave, call.lanes, Planes.ALL)  # it is the wave's copy, and no one lane's
+        known = empty_view(call.running.machine)  # it is the wave's copy, and its first lane stands for all
+        publish_known(call.wave, call.lanes, known, Planes.ALL)
+        learn(call.wave, 1 << call.first_lane, known, Planes.ALL)
         size, available = descriptor.tile_bytes, call.running.memory.shared_bytes
         if size > available:
             call.report(
@@ -141,7 +146,13 @@ def _copy(is_store: bool, words: int, call: Call) -> None:
 
 @intrinsic("llvm.amdgcn.tensor.{load.to,store.from}.lds{,.d2}")
 def _tensor_copy(call: Intrinsic, direction: str, _: str) -> None:
-    b, words = call.b, [word for group in call.args[:-1] for word in group][:WORDS]
+    b, words = call.b, [word for group in call.args[:-1] for word in group]
+    words, reserved = words[:WORDS], words[WORDS:]
+    if reserved and not (is_used := pack(reserved).ne(0)).equals(0):
+        with b.guarded(is_used):
+            b.unsupported("a tensor descriptor with a fifth group")
+    if direction == "load.to":
+        check_multicast(b, words[ENABLED[0]].field(*ENABLED).ne(0).select(words[GROUP_1 // 32], 0))
     with b.in_flight(Queue.TENSOR_COPY, AWAITED_BY[Queue.TENSOR_COPY]):
         b.handler(partial(_copy, direction == "store.from", len(words)), words)
     if not words[ARRIVES[0] // 32].field(ARRIVES[0] % 32, 1).equals(0):

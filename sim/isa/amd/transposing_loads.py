@@ -31,12 +31,12 @@ OWN_PATTERNS: dict[tuple[str, int], Loader] = {
 }
 
 
-def _transposed(call: Intrinsic, loader: Loader, bits: int, size: int) -> Result:
+def _transposed(call: Intrinsic, loader: Loader, bits: int, size: int, align: int = 1) -> Result:
     b, count, kept = call.b, size // bits, sum(call.result_widths) // bits
     unit = 32 if bits < 8 else bits
     element, lane = np.indices((kept, b.wave_size))
     with b.guarded(b.lane().compare("ult", 32) if kept < count else None):
-        loaded = b.load(call.address(0), unit, size // unit)
+        loaded = b.load(call.address(0, align), unit, size // unit)
     if kept < count:  # in RDNA4's waves of 64, the lower half loads and the halves share the result
         element, lane = element + lane // 32 * kept, lane % 32
     elements = [x.resize(max(bits, 8)) for x in split(loaded, bits)]
@@ -47,7 +47,8 @@ def _transposed(call: Intrinsic, loader: Loader, bits: int, size: int) -> Result
 @intrinsic("llvm.amdgcn.{ds.read,ds.load,global.load}.tr{4,6,8,16}.b{64,96,128}")
 def _load(call: Intrinsic, instruction: str, bits: str, size: str) -> Result:
     loader = OWN_PATTERNS.get((instruction, int(bits)), USUAL_PATTERNS[int(bits)])
-    return _transposed(call, loader, int(bits), int(size))
+    align = 8 if (instruction, size) == ("ds.read", "64") else 1  # CDNA4 needs the size of the data
+    return _transposed(call, loader, int(bits), int(size), align)
 
 
 @intrinsic("llvm.amdgcn.global.load.tr.b{64,128}")

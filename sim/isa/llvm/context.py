@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from sim.barriers.addresses import FIRST_ADDRESS, ID_SHIFT
 from sim.common.errors import Unsupported
 from sim.isa import floats, subnormals
 from sim.isa.buffer_resources import fat_pointer_address
 from sim.isa.emitter import Address, Emitter
+from sim.isa.saturation import SATURATING, SET_REGISTER, saturated
 from sim.program.builder import ProgramTooLarge
 from sim.program.values import Value, Values
 from sim.readers.llvm.model import Function, Instruction, Module
@@ -17,7 +19,7 @@ from sim.readers.llvm.types import Array, DataLayout, Float, Opaque, Ptr, Record
 from sim.state.codes import Space
 
 COMMON_SPACES = {0: Space.FLAT, 1: Space.GLOBAL, 3: Space.SHARED, 4: Space.GLOBAL, 5: Space.PRIVATE}
-BARRIER_SPACE = 15
+CONSTANT_SPACE, PRIVATE_SPACE, BARRIER_SPACE = 4, 5, 15
 AMD_SPACES = COMMON_SPACES | {BARRIER_SPACE: Space.SHARED}
 NVIDIA_SPACES = COMMON_SPACES | {7: Space.CLUSTER, 101: Space.GLOBAL}
 AMD_POINTER_BITS = {2: 32, 3: 32, 5: 32, 6: 32, 7: 160, 8: 128, 9: 192, 15: 32}
@@ -74,6 +76,12 @@ class Context:
         compute: Callable[[list[Values]], Sequence[Value]],
     ) -> Values:
         """What `compute` makes of an instruction's operands, if both are flushed as the operation `name` does."""
+        if (
+            name in SATURATING
+            and SET_REGISTER in self.module.functions
+            and floats.F16 in self._formats(made.type)
+        ):
+            compute = partial(self._saturating, made, compute)
         if self.denormal_mode == subnormals.NOTHING or name not in subnormals.AFFECTED:
             return tuple(compute(args))
         given, returned = [self._formats(operand.type) for operand in made.operands], self._formats(made.type)
@@ -81,6 +89,11 @@ class Context:
         flushing = subnormals.flushing_of(name, self.denormal_mode, self.b.target, formats)
         args = [_flushed(arg, forms, flushing.operands) for arg, forms in zip(args, given, strict=True)]
         return _flushed(compute(args), returned, flushing.results)
+
+    def _saturating(
+        self, made: Instruction, compute: Callable[[list[Values]], Sequence[Value]], args: list[Values]
+    ) -> Values:
+        return saturated(self.b, tuple(compute(args)), args, [self._formats(x.type) for x in made.operands])
 
     def _formats(self, kind: Type) -> list[floats.Format | None]:
         """Of each scalar, if it is a float."""
@@ -104,4 +117,5 @@ class Context:
             return fat_pointer_address(self.b, pointer, align)
         if self.b.target.is_amd and kind == Ptr(BARRIER_SPACE):  # it has no memory, as reports will say
             return Address((pointer[0] << ID_SHIFT) + FIRST_ADDRESS, Space.SHARED)
-        return Address(pointer[0], self.space_of(kind), align)
+        is_constant = scalar_of(kind) == Ptr(CONSTANT_SPACE)
+        return Address(pointer[0], self.space_of(kind), align, is_constant=is_constant)

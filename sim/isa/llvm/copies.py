@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
+from sim.common.findings import Kind
+from sim.isa import integers
 from sim.isa.buffer_resources import checked_load, in_range
 from sim.isa.emitter import Address, Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, intrinsic
 from sim.program.values import Value, Values, Variable, pack
-from sim.state.codes import MAX_ACCESS_BYTES, Access
+from sim.state.codes import MAX_ACCESS_BYTES, Access, Space
 
 LOOP_STEPS = (64, 4, 1)  # in bytes
 WIDEST_VECTOR = 16
@@ -85,6 +87,13 @@ def _addresses(call: Intrinsic, index: int) -> Callable[[Value], Address]:
 
 @intrinsic("llvm.memcpy", "llvm.memcpy.inline")
 def _copy(call: Intrinsic) -> None:
+    target, source = call.address(0), call.address(1)
+    if target.space == source.space or Space.FLAT in (target.space, source.space):
+        with call.b.bookkeeping():
+            to, start = (call.b.to_flat(at.value, at.space) for at in (target, source))
+            gap = integers.absolute_difference(to, start, False)
+            is_apart = gap.eq(0) | gap.compare("uge", call[2].resize(64))
+        call.b.require(is_apart, Kind.INVALID_ACCESS, "the two sides of llvm.memcpy overlap")
     copy_bytes(call.b, _addresses(call, 0), _addresses(call, 1), call[2])
 
 

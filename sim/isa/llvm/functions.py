@@ -8,6 +8,7 @@ from sim.common.errors import InputError, Unsupported
 from sim.common.locations import Location
 from sim.isa.availability.amd import check_intrinsic
 from sim.isa.emitter import Address, Emitter
+from sim.isa.llvm.assumptions import check_bundle
 from sim.isa.llvm.context import Context
 from sim.isa.llvm.copies import advanced, copy_bytes
 from sim.isa.llvm.intrinsic import Intrinsic, define, inline_asm
@@ -172,7 +173,11 @@ class Frame:
     def _begin_lifetime(self, name: str) -> None:
         """Make a stack object unwritten, whatever an earlier call or trip left in its bytes."""
         is_fresh = self.function is self.context.kernel and self.label == self.order[0]
-        if name in self.objects and not is_fresh:
+        if not is_fresh:
+            self._forget(name)
+
+    def _forget(self, name: str) -> None:
+        if name in self.objects:
             address, size = self.objects[name]
             fields = {"width": 1, "count": size, "align": 1, "space": Space.PRIVATE, "flags": Access.FORGETS}
             self.b.effect(Opcode.LOAD, [address], [], address_bytes=4, **fields)
@@ -242,8 +247,10 @@ class Frame:
         ) and not context.module.has_body(callee.name):
             self.b.name = callee.name
             check_intrinsic(self.b, callee.name)
-            if callee.name.startswith("llvm.lifetime.start") and isinstance(slot := made.operands[-1], Local):
-                self._begin_lifetime(slot.name)
+            if callee.name.startswith("llvm.lifetime.") and isinstance(slot := made.operands[-1], Local):
+                (self._begin_lifetime if ".start" in callee.name else self._forget)(slot.name)
+            for tag, operands in made.bundles:
+                check_bundle(context, tag, operands, [self.value(operand) for operand in operands])
             result = define(Intrinsic(context, made, callee.name, args))
         else:
             return self.call(self, made, args, self.value(callee)[0])

@@ -6,7 +6,7 @@ from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 
 
 @intrinsic(
-    "llvm.{lifetime.start,lifetime.end,invariant.start,invariant.end,assume,donothing,sideeffect,fake.use}",
+    "llvm.{lifetime.start,lifetime.end,invariant.start,invariant.end,donothing,sideeffect,fake.use}",
     "llvm.{prefetch,var.annotation,codeview.annotation,pseudoprobe,experimental.noalias.scope.decl}",
     "llvm.experimental.convergence.{entry,anchor,loop}",
     "llvm.dbg.*",

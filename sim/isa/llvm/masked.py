@@ -7,6 +7,7 @@ the fallback are counted from the end.
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator
 
 from sim.common.errors import Unsupported
@@ -16,7 +17,7 @@ from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.llvm.memory import load_value, store_value
 from sim.isa.llvm.operations import elements
 from sim.program.values import Value
-from sim.readers.llvm.types import Type, Vector, scalar_of
+from sim.readers.llvm.types import Int, Type, Vector, scalar_of
 
 
 def _accesses(
@@ -29,6 +30,9 @@ def _accesses(
         raise Unsupported(f"a masked access to elements of type {element}")
     pointers, first, taken = elements(call.args[index], call.type_of(index)), 0, call.b.const(32, 0)
     is_scattered, is_packed = name in ("gather", "scatter"), name in ("expandload", "compressstore")
+    has_argument = call.type_of(index + 1) == Int(32)
+    promised = call.immediate(index + 1) if has_argument else call.instruction.argument_aligns[index]
+    align = math.gcd(promised or 1, size)  # only that of each element is checked
     runs = itertools.groupby(
         mask, lambda on: object() if is_scattered else on if on.const is None else on.const
     )
@@ -37,7 +41,7 @@ def _accesses(
         skipped = taken if is_packed else taken.like(first)
         pointer = pointers[first] if is_scattered else advanced(pointers[0], skipped * size)
         if not on.equals(0):
-            at = context.address(pointer, call.type_of(index))
+            at = context.address(pointer, call.type_of(index), align)
             yield on, at, Vector(count, element), slice(first * scalars, (first + count) * scalars)
         first, taken = first + count, taken + on.select(count, 0)
 

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from sim.common.errors import Unsupported
+from sim.common.findings import Kind
 from sim.isa.buffer_resources import MASKED_OFF, checked_atomic, checked_load, checked_store
 from sim.isa.emitter import Address, Atomicity
-from sim.isa.llvm.context import Context
+from sim.isa.llvm.context import PRIVATE_SPACE, Context
 from sim.isa.llvm.operations import format_of, operation
+from sim.isa.llvm.uncached import past_caches, uncached_fence
 from sim.isa.subnormals import atomic_update
 from sim.program.blocks import Fact
 from sim.program.values import Value, Values, pack, regroup
@@ -38,6 +42,10 @@ ORDERS = {
 TAGGED_PLANES = {"local": Planes.ALL_SHARED, "global": Planes.ALL_GLOBAL}
 SPACE_PLANES = {Space.SHARED: Planes.ALL_SHARED, Space.GLOBAL: Planes.ALL_GLOBAL}
 ONE_CACHE = "these fences cover only LDS; the order holds on this chip because a workgroup shares one cache"
+NO_CACHE_CONTROL = ("amdgcn-av", "none")
+NO_STALE_CACHE = (
+    "these fences leave the caches alone; the order holds because a workgroup shares one on this chip"
+)
 
 
 def scope_of(context: Context, name: str) -> Scope:
@@ -117,10 +125,37 @@ def _address(context: Context, made: Instruction, args: list[Values], index: int
     )
 
 
+@contextmanager
+def _ordered(context: Context, made: Instruction, at: Address) -> Iterator[Atomicity | None]:
+    """Surrounds an access. An atomic that leaves the caches alone is a relaxed one between such fences."""
+    b, atomicity = context.b, atomicity_of(context, made, at.space)
+    if atomicity and _leaves_caches(context, made):
+        if atomicity.order & Order.RELEASE:
+            _emit_fence(context, made, Order.RELEASE, atomicity.planes)
+        yield replace(atomicity, order=Order.RELAXED)
+        if atomicity.order & Order.ACQUIRE:
+            _emit_fence(context, made, Order.ACQUIRE, atomicity.planes)
+    elif b.target.is_amd and "volatile" in made.flags and at.space in (Space.GLOBAL, Space.FLAT):
+        with past_caches(b, Scope.DEVICE):
+            yield atomicity
+    else:
+        yield atomicity
+
+
+def _check_excluded_spaces(context: Context, made: Instruction, at: Address) -> None:
+    """clang promises this of HIP's atomics, and then the chip's flat atomic fails on private memory."""
+    limits = context.module.metadata.integers(made.metadata.get("noalias.addrspace", ""))
+    ranges = map(range, limits[::2], limits[1::2])
+    if at.space == Space.FLAT and any(PRIVATE_SPACE in excluded for excluded in ranges):
+        message = "an atomic reaches private memory, which its !noalias.addrspace rules out"
+        context.b.require(~context.b.lies_in(at.value, Space.PRIVATE), Kind.INVALID_ACCESS, message)
+
+
 @operation("load")
 def _load(context: Context, made: Instruction, args: list[Values]) -> Values:
     at = _address(context, made, args, 0, made.type)
-    return load_value(context, at, made.type, atomicity_of(context, made, at.space))
+    with _ordered(context, made, at) as atomicity:
+        return load_value(context, at, made.type, atomicity)
 
 
 @operation("store")
@@ -129,22 +164,23 @@ def _store(context: Context, made: Instruction, args: list[Values]) -> Values:
     at = _address(context, made, args, 1, kind)
     target = context.b.target
     can_be_masked = at.space == Space.SHARED and target.is_amd and target.version >= 0x1250
-    with context.b.guarded(args[1][0].ne(MASKED_OFF) if can_be_masked else None):
-        store_value(context, at, kind, args[0], atomicity_of(context, made, at.space))
+    wanted = args[1][0].ne(MASKED_OFF) if can_be_masked else None
+    with context.b.guarded(wanted), _ordered(context, made, at) as atomicity:
+        store_value(context, at, kind, args[0], atomicity)
     return ()
 
 
 @operation("atomicrmw")
 def _update(context: Context, made: Instruction, args: list[Values]) -> Values:
     at = _address(context, made, args, 0, made.type)
-    atomicity = atomicity_of(context, made, at.space)
-    assert atomicity is not None
+    _check_excluded_spaces(context, made, at)
     b, operand = context.b, pack(args[1])
     form = format_of(made.type) if isinstance(scalar_of(made.type), Float) else None
     combine, in_shared = atomic_update(made.variant, form, context.denormal_mode, b.target)
-    old = checked_atomic(
-        b, at, operand.bits, lambda: b.update(at, operand, combine, atomicity, in_shared=in_shared)
-    )
+    with _ordered(context, made, at) as atomicity:
+        assert atomicity is not None
+        update = partial(b.update, at, operand, combine, atomicity, in_shared=in_shared)
+        old = checked_atomic(b, at, operand.bits, update)
     return regroup([old], context.widths(made.type))
 
 
@@ -152,34 +188,54 @@ def _update(context: Context, made: Instruction, args: list[Values]) -> Values:
 def _compare_and_swap(context: Context, made: Instruction, args: list[Values]) -> Values:
     kind = made.operands[1].type
     at = _address(context, made, args, 0, kind)
-    atomicity = atomicity_of(context, made, at.space)
-    assert atomicity is not None
-    b, expected, new, on_failure = context.b, pack(args[1]), pack(args[2]), ORDERS[made.orderings[-1]]
-    old = checked_atomic(
-        b, at, new.bits, lambda: b.compare_and_swap(at, expected, new, atomicity, on_failure)
-    )
+    _check_excluded_spaces(context, made, at)
+    b, expected, new = context.b, pack(args[1]), pack(args[2])
+    on_failure = Order.RELAXED if _leaves_caches(context, made) else ORDERS[made.orderings[-1]]
+    with _ordered(context, made, at) as atomicity:
+        assert atomicity is not None
+        swap = partial(b.compare_and_swap, at, expected, new, atomicity, on_failure)
+        old = checked_atomic(b, at, new.bits, swap)
     return (*regroup([old], context.widths(kind)), old.eq(expected))
 
 
-def _tagged_planes(context: Context, node: str) -> Planes:
-    """The planes that an `!mmra` node names: it is one pair of strings, or a list of such nodes."""
+def _tags(context: Context, made: Instruction) -> set[tuple[str, ...]]:
+    """An `!mmra` node is one pair of strings, or a list of such nodes."""
     metadata = context.module.metadata
-    items = metadata.items(node)
+    items = metadata.items(made.metadata.get("mmra", ""))
+    return {tuple(metadata.items(item)) for item in items if item.startswith("!")} or {tuple(items)}
+
+
+def _tagged_planes(tags: set[tuple[str, ...]]) -> Planes:
     planes = Planes.NONE
-    for pair in [metadata.items(item) for item in items if item.startswith("!")] or [items]:
-        if len(pair) == 2 and pair[0] in ("amdgpu-synchronize-as", "amdgpu-as"):
-            planes |= TAGGED_PLANES.get(pair[1], Planes.NONE)
+    for space, covered in TAGGED_PLANES.items():
+        if tags & {("amdgpu-synchronize-as", space), ("amdgpu-as", space)}:
+            planes |= covered
     return planes or Planes.ALL
+
+
+def _leaves_caches(context: Context, made: Instruction) -> bool:
+    """No cache lies between the lanes of a wave."""
+    is_tagged = context.b.target.is_amd and NO_CACHE_CONTROL in _tags(context, made)
+    return is_tagged and scope_of(context, made.scope) > Scope.WAVE
+
+
+def _emit_fence(context: Context, made: Instruction, order: Order, planes: Planes) -> None:
+    b, scope, one_space = context.b, scope_of(context, made.scope), made.scope.endswith("one-as")
+    if _leaves_caches(context, made) and planes & Planes.GLOBAL:
+        uncached_fence(b, order, scope, planes).fields["kind"] = one_space
+        b.fence(order, Scope.WAVE, planes)
+        if b.program.one_cache:
+            b.fence(order, Scope.WORKGROUP, Planes.GLOBAL).site.facts[Fact.LENIENCY] = NO_STALE_CACHE
+    elif planes == Planes.ALL_SHARED and b.program.one_cache:
+        if scope > Scope.WORKGROUP:
+            b.fence(order, scope, planes)
+        lenient = b.fence(order, min(scope, Scope.WORKGROUP), planes | Planes.GLOBAL)
+        lenient.site.facts[Fact.LENIENCY] = ONE_CACHE
+    else:
+        b.fence(order, scope, planes).fields["kind"] = one_space
 
 
 @operation("fence")
 def _fence(context: Context, made: Instruction, args: list[Values]) -> Values:
-    b, order, scope = context.b, ORDERS[made.orderings[0]], scope_of(context, made.scope)
-    planes = _tagged_planes(context, made.metadata.get("mmra", ""))
-    if planes != Planes.ALL_SHARED or not b.target.is_amd or b.target.generation >= 10:
-        b.fence(order, scope, planes).fields["kind"] = made.scope.endswith("one-as")
-        return ()
-    if scope > Scope.WORKGROUP:
-        b.fence(order, scope, planes)
-    b.fence(order, min(scope, Scope.WORKGROUP), planes | Planes.GLOBAL).site.facts[Fact.LENIENCY] = ONE_CACHE
+    _emit_fence(context, made, ORDERS[made.orderings[0]], _tagged_planes(_tags(context, made)))
     return ()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from sim.readers.llvm.metadata import unquote
-from sim.readers.llvm.model import InlineAsm, Instruction, Operand
+from sim.readers.llvm.model import InlineAsm, Instruction, Operand, Symbol
 from sim.readers.llvm.operands import BINARY, CASTS, OperandParser, name_of
 from sim.readers.llvm.types import BOOL, Array, Ptr, Record, Type, Vector, scalar_of
 
@@ -179,7 +179,15 @@ class InstructionParser(OperandParser):
         tokens.expect("(")
         made.operands = tokens.separated(lambda: self._argument(made), ")")
         while tokens.on_same_line() and tokens.peek() not in (",", "}", *SYNTAX) and tokens.peek()[0] != "%":
-            tokens.skip()
+            if made.callee == Symbol(Ptr(), "llvm.assume") and tokens.accept("["):
+                made.bundles = tokens.separated(self._bundle, "]")
+            else:
+                tokens.skip()
+
+    def _bundle(self) -> tuple[str, list[Operand]]:
+        tag = unquote(self.tokens.take())
+        self.tokens.expect("(")
+        return tag, self.tokens.separated(self.typed, ")")
 
     def _argument(self, call: Instruction) -> Operand:
         tokens, start = self.tokens, self.tokens.at

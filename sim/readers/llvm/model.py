@@ -85,6 +85,7 @@ class Instruction:
     indices: list[int] = field(default_factory=list)
     align: int = 0
     argument_aligns: list[int] = field(default_factory=list)  # what a call promises of each, or 1
+    bundles: list[tuple[str, list[Operand]]] = field(default_factory=list)  # of `llvm.assume`
     orderings: list[str] = field(default_factory=list)
     scope: str = ""
     callee: Operand | InlineAsm | None = None

@@ -18,7 +18,7 @@ from sim.studies.repair.remedies import Remedy
 from sim.studies.repair.routes import Race, RaceEnd
 
 # What a race may lack when its threads do meet, or pass a flag, in between.
-TOO_WEAK = ("release", "acquire", "release-and-acquire", "scope", "address-space")
+TOO_WEAK = ("release", "acquire", "release-and-acquire", "scope", "address-space", "cache-control")
 ARRIVES, WAITS = re.compile(r"arrive|signal"), re.compile(r"wait|\.sync\b")
 MOST_SIGNALS = 3
 MOST_MBARRIER_WAITS = 60
