@@ -102,7 +102,7 @@ def acquire_read(
             standing.heard = join(wave.machine.heap, standing.heard, entry.earlier)
             if order & Order.ACQUIRE:
                 learn(wave, lanes, entry.offered, instruction.planes)
-                carry(wave, entry.scope, entry.offered, instruction.planes & Planes.GLOBAL)
+                carry(wave, entry.scope, entry.offered, instruction.planes)
             else:
                 observe(wave, lanes, entry.scope, entry.offered, instruction.planes)
         entry = entry.next

@@ -18,6 +18,8 @@ from sim.state.codes import GROUP_MASK, GROUP_SHIFT, QUEUE_SHIFT, TO_PROXY, Orde
 from sim.state.heap import allocate_for_clocks, deallocate
 from sim.state.structs import KNOWLEDGE_BYTES, VIEW_BYTES, Gate, Knowledge, Machine, View, Wave
 
+IN_PRACTICE = int(Planes.ALL & ~(Planes.STRICT_SHARED | Planes.STRICT_GLOBAL))
+
 
 @native_inline
 def scope_instance(m: Machine, actor: int, scope: int) -> int:
@@ -324,8 +326,9 @@ def relay_fences(waves: Wave, count: int, lanes: int, narrowest: int) -> None:
     """At a barrier, let one thread's relaxed atomic pair with the fences that the others run across it.
 
     On paper a fence serves only its own thread's atomics. But each fence waits for, or invalidates, what it
-    covers, and libraries rely on that, so this holds in the lenient planes.
+    covers, and libraries rely on that, so this holds in practice, and for a proxy fence too.
     """
+    planes = IN_PRACTICE if waves.machine.code.independent_lanes else int(Planes.LENIENT)
     releasing = pending = 0
     for index in range(count):
         for at in range(waves[index].class_count):
@@ -334,17 +337,17 @@ def relay_fences(waves: Wave, count: int, lanes: int, narrowest: int) -> None:
     for scope in bits(releasing & -(1 << narrowest)):
         released = empty_view(waves.machine)
         for index in range(count):
-            publish_released(waves[index], lanes, scope, released, Planes.LENIENT)
+            publish_released(waves[index], lanes, scope, released, planes)
         for index in range(count):
-            release_view(waves[index], lanes, scope, released, Planes.LENIENT)
+            release_view(waves[index], lanes, scope, released, planes)
     for scope in bits(pending & -(1 << narrowest)):
         seen = empty_view(waves.machine)
         for index in range(count):
             for at in range(waves[index].class_count):
                 if waves[index].classes[at].lanes & lanes:
-                    join_views(waves.machine, seen, waves[index].classes[at].pending[scope], Planes.LENIENT)
+                    join_views(waves.machine, seen, waves[index].classes[at].pending[scope], planes)
         for index in range(count):
-            observe(waves[index], lanes, scope, seen, Planes.LENIENT)
+            observe(waves[index], lanes, scope, seen, planes)
 
 
 @native

@@ -17,6 +17,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sim.atomics.ordering import (
+    IN_PRACTICE,
     add_accesses,
     empty_view,
     join_views,
@@ -57,7 +58,6 @@ UNSEEN = 1 << 62  # a phase whose end no wait sees
 OFFSET_MASK = (1 << RANK_SHIFT) - 1
 MARK = 0x7FF7_6D62_6172_7269
 ALL_PLANES, GENERIC_PLANES = int(Planes.ALL), int(Planes.GENERIC)
-LENIENT_PLANES = int(Planes.ALL & ~(Planes.STRICT_SHARED | Planes.STRICT_GLOBAL))
 # A token holds the phase, then the pending count before the arrival, then whether that was `.noComplete`.
 TOKEN_PHASE, TOKEN_PENDING_SHIFT, TOKEN_NO_COMPLETE = (1 << 32) - 1, 32, 1 << 62
 
@@ -218,31 +218,31 @@ class MBarrier:
         return tokens
 
     def _release(self, call: Call, lanes: int, semantics: Semantics) -> None:
-        into, planes = self._open.direct, ALL_PLANES
-        if call.group != self.group and semantics.scope >= Scope.CLUSTER:
-            into = self._open.released
-        elif call.group != self.group:
-            planes = LENIENT_PLANES
-        if semantics.order:
-            publish(call.wave, lanes, into, planes)
-            release_awaited_groups(call, into)
-        else:
-            publish_released(call.wave, lanes, Scope.WORKGROUP, into, planes)
+        """Between blocks, `.cta` scope on the arrival or on its fence orders only in practice."""
+        is_remote = call.group != self.group
+        ways = [(Scope.WORKGROUP, self._open.direct, IN_PRACTICE if is_remote else ALL_PLANES)]
+        if is_remote and semantics.scope >= Scope.CLUSTER:
+            ways.append((Scope.CLUSTER, self._open.released, ALL_PLANES))
+        for scope, into, planes in ways:
+            if semantics.order:
+                publish(call.wave, lanes, into, planes)
+                release_awaited_groups(call, into)
+            else:
+                publish_released(call.wave, lanes, scope, into, planes)
 
     def acquire(self, call: Call, lanes: int, semantics: Semantics) -> None:
         """The lanes have seen that the last phase is over."""
         self.seen = self.phase
         if call.trace and self.phase:
             call.trace.wait(self.traced(self.phase - 1))
-        sources = [(self._closed.direct, ALL_PLANES)]
-        if self.running.launch.cluster_size > 1:
-            wide = semantics.scope >= Scope.CLUSTER
-            sources.append((self._closed.released, ALL_PLANES if wide else LENIENT_PLANES))
-        for view, planes in sources:
+        sources = [(Scope.WORKGROUP, self._closed.direct)]
+        if semantics.scope >= Scope.CLUSTER:
+            sources.append((Scope.CLUSTER, self._closed.released))
+        for scope, view in sources:
             if semantics.order:
-                learn(call.wave, lanes, view, planes)
+                learn(call.wave, lanes, view, ALL_PLANES)
             else:
-                observe(call.wave, lanes, Scope.WORKGROUP, view, planes)
+                observe(call.wave, lanes, scope, view, ALL_PLANES)
         merge_classes(call.wave)
 
     def _count(self, use: Moment, arrival: Arrival, threads: int) -> bool:

@@ -95,7 +95,8 @@ def _complete_if_full(m: Machine, group: Group) -> None:
         wave = group.waves[index]
         if wave.live:
             acquire_fence(wave, wave.live, Scope.WORKGROUP, wave.barrier_planes)
-            forget_released(wave, Scope.WORKGROUP, acquired_by_all)
+            if m.code.cluster_size == 1:  # an mbarrier can take such a release to another block
+                forget_released(wave, Scope.WORKGROUP, acquired_by_all)
             merge_classes(wave)
             make_ready(wave, wave.live, PathState.BLOCKED, 1)
     group.arrived = 0

@@ -442,6 +442,8 @@ def check_cell(wave: Wave, region: Region, now: Record, top: int, offset: int) -
         return Link.PASSING
     if link == Link.CLOSES and same and m.keeps_overwritten and _holds_plain_value(region, top):
         return Link.REPEATS
+    if link == Link.RACED and same and _holds_plain_value(region, top):
+        return Link.RACED_AGAIN
     return link
 
 

@@ -42,6 +42,7 @@ class Link(IntEnum):
     CLOSES = auto()  # a write that is ordered after all of it
     REPEATS = auto()  # the same, and it stored the value that was there
     RACED = auto()  # a write that is not
+    RACED_AGAIN = auto()  # the same, and it stored the value that was there
     TWIN = auto()  # a write of the value that an unordered write below has stored
 
 
@@ -98,6 +99,8 @@ def split_cells(m: Machine, region: Region, shift: int) -> None:
 @native
 def make_room(m: Machine, region: Region, nodes: int) -> None:
     """Make sure that one more record and `nodes` more nodes fit."""
+    if m.collects_always:
+        _collect(m, region)
     if region.node_count + nodes > region.node_capacity:
         # A collection reads every cell, so it has to wait until there is as much to gain.
         if region.node_count > max(FEWEST_NODES_TO_COLLECT, _open_cells(region) >> 4):
@@ -168,7 +171,7 @@ def _collect(m: Machine, region: Region) -> None:
         for index in range(page.start >> region.shift, _end_cell(page, region.shift)):
             nodes[cells[index]].mark = 2
         page = page.next
-    thinned = region.node_count > CROWDED * _open_cells(region)
+    thinned = m.collects_always != 0 or region.node_count > CROWDED * _open_cells(region)
     if thinned:
         _find_last_reads(m, region)
     new_record = U32s(allocate(m.heap, 4 * region.record_count))

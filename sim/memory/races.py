@@ -136,7 +136,7 @@ def _add_node(region: Region, parent: int, link: int, sites: int) -> int:
         node.sites, node.writes, node.site_bit = sites | below.sites, nearest_write, lowest(sites)
         if passing and class_of(sites) >> below.site_bit & 1:
             node.past_class = below.past_class
-    elif link == Link.TWIN:
+    elif link == Link.TWIN or link == Link.RACED_AGAIN:
         node.writes = region.nodes[nearest_write].writes
     elif link == Link.REPEATS:
         node.parent = node.writes = region.nodes[nearest_write].writes

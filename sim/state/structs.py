@@ -313,6 +313,7 @@ class Machine(Struct):
     cluster_count: int
     capacity: int  # how many clusters the chip holds
     keeps_overwritten: int
+    collects_always: int  # so that a short test sees what a long history would go through
     wants_overwritten: int  # the next attempt should keep it
     wants_history: U8s  # for each site: whether a region needs history if that site is the first to touch it
     watches: U8s  # a Watch for each workgroup, or null

@@ -140,6 +140,29 @@ def test_block_scope_across_blocks_is_a_note():
     assert (kinds(result.findings), kinds(result.notes)) == ([], ["data-race"])
 
 
+@pytest.mark.parametrize("between", ["", "bar.sync 0;"])
+@pytest.mark.parametrize(
+    ("release", "acquire", "notes"),
+    [("cluster", "cluster", []), ("cta", "cluster", ["data-race"]), ("cluster", "cta", ["data-race"])],
+)
+def test_relaxed_operations_between_blocks_take_the_scope_of_their_fences(release, acquire, between, notes):
+    body = hand_over("cluster").replace(".release.", ".relaxed.").replace(".acquire.", ".relaxed.")
+    arrive = "@%rank0 mbarrier.arrive"
+    body = body.replace(arrive, f"fence.acq_rel.{release}; {between} {arrive}")
+    result = run(init(32, CLUSTER_SYNC) + body.replace(SHOW, f"fence.acq_rel.{acquire}; {SHOW}"), cluster=2)
+    assert (kinds(result.findings), kinds(result.notes)) == ([], notes)
+
+
+@pytest.mark.parametrize(("proxy_fence", "expected"), [("fence.proxy.async;", []), ("", ["data-race"])])
+def test_a_proxy_fence_counts_when_another_thread_sets_the_flag(proxy_fence, expected):
+    write = f"@%rank0 st.global.u32 [%x_mine], %t; {proxy_fence} fence.acq_rel.gpu; bar.sync 0; "
+    flag = "@%leader st.relaxed.gpu.global.u32 [%out+2048], 1; @%rank0 ret; "
+    poll = "{ poll: ld.acquire.gpu.global.u32 %a, [%out+2048]; setp.eq.u32 %p, %a, 0; @%p bra poll; }"
+    second_warps_words = expect(128) + LOAD.replace("[%x]", "[%x+128]") + wait()
+    result = run(init(1) + write + flag + poll + second_warps_words, block=64, cluster=2)
+    assert kinds(result.findings) == expected
+
+
 @pytest.mark.parametrize(
     ("fence", "expected"), [("fence.mbarrier_init.release.cluster;", []), ("", ["barrier-misuse"])]
 )

@@ -124,6 +124,36 @@ def test_rule(name):
     assert verdict(run(body)) == expected
 
 
+def test_twins_stay_twins_when_they_race_with_a_third_store():
+    result = run(
+        """only eq i32 %t, 0: store i32 8, ptr %x
+        only eq i32 %t, 64: store i32 7, ptr %x; store i32 7, ptr %x
+        only eq i32 %t, 128: store i32 7, ptr %x""",
+        block=192,
+    )
+    assert [finding.sites[0].thread for finding in result.findings] == [(0, 0, 0)] * 3
+
+
+@pytest.mark.parametrize(
+    ("acquire", "expected"),
+    [
+        ("load atomic i32, ptr %x acquire, align 4", "clean"),
+        ("load atomic i32, ptr %x monotonic, align 4; fence acquire", "clean"),
+        ("load atomic i32, ptr %x monotonic, align 4", RACE),
+    ],
+)
+def test_a_bare_barrier_passes_on_the_lds_order_that_a_wave_has_acquired(acquire, expected):
+    result = run(
+        f"""only eq i32 %t, 0: store i32 7, ptr addrspace(3) @lds; store atomic i32 1, ptr %x release, align 4
+        call void @llvm.amdgcn.s.barrier()
+        only eq i32 %t, 64: {acquire}
+        call void @llvm.amdgcn.s.barrier()
+        only eq i32 %t, 128: store i32 8, ptr addrspace(3) @lds""",
+        block=192,
+    )
+    assert verdict(result) == expected
+
+
 @pytest.mark.parametrize("careless", [None, 0, 17, 38])
 def test_the_one_unordered_reader_among_forty_workgroups(careless):
     result = run(
