@@ -82,6 +82,15 @@ INTEGER = {
         a + (c + (a + b >> 32) >> 32)
     ),
     "sub.cc.u32 e, a, b; subc.u32 d, c, a": lambda a, b, c: c - a - (a < b),
+    # ptxas makes each of these an IADD3 of `~y`, with one predicate as the carry of sums and differences alike.
+    "sub.cc.u32 e, a, b; addc.u32 d, c, 0": lambda a, b, c: c + (a >= b),
+    "sub.cc.u32 e, a, 0; addc.u32 d, c, 0": lambda a, b, c: c + 1,
+    "add.cc.u32 e, a, b; subc.u32 d, c, a": lambda a, b, c: c + ~a + (a + b >> 32),
+    "sub.cc.u32 e, a, b; subc.cc.u32 e, c, a; addc.u32 d, 0, 0": lambda a, b, c: (c, a) >= (a, b),
+    "add.cc.u32 e, a, b; subc.cc.u32 e, c, c; addc.u32 d, 0, 0": lambda a, b, c: a + b >> 32,
+    "sub.cc.s32 e, a, b; madc.lo.s32 d, a, b, c": lambda a, b, c: a * b + c + (a >= b),
+    "mad.lo.cc.u32 e, a, b, c; subc.u32 d, 0, 0": lambda a, b, c: (a * b % 2**32 + c >> 32) - 1,
+    "mov.b64 w, {a, b}; sub.cc.u64 w, w, 64; addc.u32 d, 0, 0": lambda a, b, c: (b, a) >= (0, 64),
     "mad.lo.cc.u32 e, a, b, c; madc.hi.u32 d, a, b, 0": lambda a, b, c: a * b + c >> 32,
     "mul.hi.s32 d, a, b": lambda a, b, c: s(a) * s(b) >> 32,
     "mul.wide.s32 w, a, b; mul.hi.u64 w, w, w; mov.b64 {_, d}, w": lambda a, b, c: (
@@ -207,6 +216,21 @@ def test_float(results, snippet):
     with np.errstate(all="ignore"):
         expected = FLOAT[snippet](*FLOATS).astype(np.float32)
     np.testing.assert_array_equal(results[snippet].view(np.float32), expected)
+
+
+@pytest.mark.parametrize("name", ["min", "max"])
+def test_positive_zero_is_above_negative_zero(name):
+    """As the ISA says. The host's `__hmax_nan`, and that for chips before sm_80, take the first of two zeros."""
+    signs = np.resize([[0, 0], [0, 1], [1, 0], [1, 1]], (LANES, 2)).T
+    wanted = signs.min(0) if name == "max" else signs.max(0)
+    halves = "mov.b32 {_, h}, a; mov.b32 {_, g}, b; OP h, h, g; mov.b16 g, 0; mov.b32 d, {g, h}"
+    forms = dict.fromkeys(["f32", "f16x2", "bf16x2"], "OP d, a, b")
+    forms |= dict.fromkeys(["f16", "bf16"], halves)
+    snippets = [
+        text.replace("OP", f"{name}{nan}.{kind}") for kind, text in forms.items() for nan in ("", ".NaN")
+    ]
+    for snippet, result in execute(snippets, (signs[[0, 1, 1]] << 31).astype(np.uint32)).items():
+        np.testing.assert_array_equal(result, wanted << 31, snippet)
 
 
 @pytest.mark.parametrize("snippet", WARP)

@@ -21,7 +21,11 @@ def _carry_flag(b: Emitter) -> Variable:
 
 
 def _sum(s: Statement, name: str, x: Value, y: Value, carries_in: bool = False) -> Value:
-    """Addition sets the flag on a carry, and subtraction on a borrow."""
+    """The chip subtracts as `x + ~y + 1`, so a subtraction sets the flag if it does *not* borrow.
+
+    The ISA's text has it the other way. That shows only where sums and differences share a chain, as they do in
+    nvcc's 128-bit division.
+    """
     flag = s.b.state(_carry_flag)
     if s.take("sat"):
         return integers.saturating(name, x, y, signs=True)
@@ -29,10 +33,11 @@ def _sum(s: Statement, name: str, x: Value, y: Value, carries_in: bool = False) 
         integers.with_overflow(name, x, y, False) if "cc" in s.qualifiers else (x.binary(name, y), None)
     )
     if carries_in:
-        total, again = integers.with_overflow(name, total, s.b.read(flag).resize(x.bits), False)
+        owed = ~s.b.read(flag) if name == "sub" else s.b.read(flag)
+        total, again = integers.with_overflow(name, total, owed.resize(x.bits), False)
         carry = None if carry is None else carry | again
     if s.take("cc") and carry is not None:
-        s.b.write(flag, carry)
+        s.b.write(flag, ~carry if name == "sub" else carry)
     return total
 
 
