@@ -366,6 +366,10 @@ class Emitter(Builder):
             with self.bookkeeping(), self.guarded(~condition):
                 self.handler(complain)
 
+    def refuse(self, cause: str) -> None:
+        """The launch is refused only if this block can be reached, since libraries branch on the chip."""
+        self.block.refusal = self.block.refusal or (cause, self.location.ir_line)
+
     def unsupported(self, what: str) -> None:
         """End the run as incomplete if a thread gets here."""
 

@@ -29,7 +29,9 @@ IS_ACTIVE = np.array([SOME >> lane & 1 for lane in range(64)], bool)
     ],
 )
 def test_dpp_controls(control, expected):
-    assert (apply("update.dpp.i32", OLD, OLD, VALUES, control, 15, 15, False) == expected.ravel()).all()
+    chip = {"target": "gfx1100"} if control >= 0x160 else {}
+    result = apply("update.dpp.i32", OLD, OLD, VALUES, control, 15, 15, False, **chip)
+    assert (result == expected.ravel()).all()
 
 
 def test_dpp_masks_keep_the_old_value_and_missing_sources_give_zero():

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from chip_tools import llc
 
 import sim
 
@@ -57,6 +58,7 @@ WMMA = (
         (amd("%r = call i32 @llvm.amdgcn.wave.id()"), "gfx1200", "gfx942", "wave.id, which needs gfx1200 or"),
         (amd(WMMA.replace("N", "16")), "gfx1100", "gfx1200", "which needs gfx110x or gfx115x"),
         (amd(WMMA.replace("N", "8")), "gfx1200", "gfx1100", "wmma"),
+        (amd("%r = call i32 @llvm.amdgcn.permlane64.i32(i32 1)"), "gfx1100", "gfx1030", "permlane64"),
         (amd(asm("s_barrier")), "gfx1100", "gfx1200", "s_barrier"),
         (TO_LDS, "gfx950", "gfx942", "a load to LDS of 16 bytes per lane, which needs gfx950"),
     ],
@@ -65,6 +67,50 @@ def test_only_a_chip_that_has_it_runs_it(text, having, lacking, cause):
     assert run(text, having).message is None
     with pytest.raises(sim.InputError, match=f"^<text>:3: {lacking} lacks .*{re.escape(cause)}"):
         run(text, lacking)
+
+
+def dpp(control):
+    return f"%r = call i32 @llvm.amdgcn.update.dpp.i32(i32 1, i32 2, i32 {control}, i32 15, i32 15, i1 0)"
+
+
+COUNTS = (
+    "vmcnt(16) vmcnt(63) vmcnt(64) lgkmcnt(15) lgkmcnt(20) lgkmcnt(64) lgkmcnt_sat(99) expcnt(8) dscnt(0)"
+)
+
+
+@pytest.mark.parametrize("target", ["gfx803", "gfx908", "gfx942", "gfx1030", "gfx1100"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        *(
+            f"{dpp(n)} store volatile i32 %r, ptr addrspace(1) @g"
+            for n in (0x101, 0x138, 0x142, 0x151, 0x161)
+        ),
+        *(asm(f"s_waitcnt {count}") for count in COUNTS.split()),
+    ],
+)
+def test_an_operand_is_refused_where_llc_refuses_it(body, target, tmp_path):
+    text = amd(body, "@g = addrspace(1) global i32 0")
+    if llc(target, text, "-filetype=obj", "-o", tmp_path / "k.o", "--disable-symbolication"):
+        with pytest.raises(sim.InputError, match=r"^<text>:3: .*(lacks|has no counter)"):
+            run(text, target)
+    else:
+        assert run(text, target).message is None
+
+
+@pytest.mark.parametrize("body", ["shfl.idx.b32 r, 1, 0, 31;", ".reg .pred p; vote.ballot.b32 r, p;"])
+def test_warp_collectives_need_sync_from_ptx_6_4_and_sm_70(body):
+    """As ptxas 13.0 has it. The driver still compiles an older file for a newer chip."""
+    assert run(ptx(body, "sm_60"), "sm_90").status == "clean"
+    assert run(ptx(body, "sm_70").replace("8.8", "6.3"), "sm_90").status == "clean"
+    with pytest.raises(sim.InputError, match=r":3: .* needs \.sync"):
+        run(ptx(body, "sm_70").replace("8.8", "6.4"), "sm_90")
+
+
+@pytest.mark.parametrize("fence", ["fence.acquire.gpu;", "fence.release.cta;"])
+def test_one_sided_fences_run_before_sm_90(fence):
+    """ptxas 12.9 and 13.0 take them."""
+    assert run(ptx(fence), "sm_75").status == "clean"
 
 
 def test_a_file_is_held_to_its_own_target():

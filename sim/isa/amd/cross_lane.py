@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 from sim.common.errors import Unsupported
 from sim.isa import floats, integers
+from sim.isa.availability.amd import DPP_CONTROLS
 from sim.isa.combining import combining
 from sim.isa.emitter import ANY_LANE, NO_LANE, Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
@@ -151,28 +152,30 @@ def _swizzle(call: Intrinsic) -> Result:
 def _dpp_source(b: Emitter, control: int) -> Value:
     lane, last = b.lane(), b.wave_size - 1
     row, position, n = lane & ~15, lane & 15, control & 15
-    by_amount: dict[int, Callable[[], Value]] = {
-        0x100: lambda: position.compare("ult", 16 - n).select(lane + n, NO_LANE),  # row_shl
-        0x110: lambda: position.compare("uge", n).select(lane - n, NO_LANE),  # row_shr
-        0x120: lambda: row | lane - n & 15,  # row_ror
-        0x150: lambda: row | n,  # row_share, row_newbcast
-        0x160: lambda: lane ^ n,  # row_xmask
+    by_amount: dict[int, tuple[str, Callable[[], Value]]] = {
+        0x100: ("row_shl", lambda: position.compare("ult", 16 - n).select(lane + n, NO_LANE)),
+        0x110: ("row_shr", lambda: position.compare("uge", n).select(lane - n, NO_LANE)),
+        0x120: ("row_ror", lambda: row | lane - n & 15),
+        0x150: ("row_share", lambda: row | n),
+        0x160: ("row_xmask", lambda: lane ^ n),
     }
-    fixed: dict[int, Callable[[], Value]] = {
-        0x130: lambda: lane.eq(last).select(NO_LANE, lane + 1),  # wave_shl
-        0x134: lambda: lane + 1 & last,  # wave_rol
-        0x138: lambda: lane.eq(0).select(NO_LANE, lane - 1),  # wave_shr
-        0x13C: lambda: lane - 1 & last,  # wave_ror
-        0x140: lambda: lane ^ 15,  # row_mirror
-        0x141: lambda: lane ^ 7,  # row_half_mirror
-        0x142: lambda: row.eq(0).select(NO_LANE, row - 1),  # row_bcast15
-        0x143: lambda: lane.compare("ult", 32).select(NO_LANE, 31),  # row_bcast31
+    fixed: dict[int, tuple[str, Callable[[], Value]]] = {
+        0x130: ("wave_shl", lambda: lane.eq(last).select(NO_LANE, lane + 1)),
+        0x134: ("wave_rol", lambda: lane + 1 & last),
+        0x138: ("wave_shr", lambda: lane.eq(0).select(NO_LANE, lane - 1)),
+        0x13C: ("wave_ror", lambda: lane - 1 & last),
+        0x140: ("row_mirror", lambda: lane ^ 15),
+        0x141: ("row_half_mirror", lambda: lane ^ 7),
+        0x142: ("row_bcast15", lambda: row.eq(0).select(NO_LANE, row - 1)),
+        0x143: ("row_bcast31", lambda: lane.compare("ult", 32).select(NO_LANE, 31)),
     }
     if control < 0x100:
         return _in_quad(lane, control)
-    source = fixed.get(control) or by_amount.get(control - n)
-    if source is None:
+    found = fixed.get(control) or by_amount.get(control - n)
+    if found is None:
         raise Unsupported(f"the DPP control {control:#x}")
+    name, source = found
+    DPP_CONTROLS.check(b, name, f"the DPP control {name}")
     return source()
 
 

@@ -11,7 +11,7 @@ from sim.isa.amd.barriers import barrier_operation, workgroup_barrier
 from sim.isa.amd.copies import load_to_lds
 from sim.isa.amd.cross_lane import active_lanes, lowest_lane
 from sim.isa.amd.hints import end_program
-from sim.isa.amd.waits import decode_waitcnt, emit_wait
+from sim.isa.amd.waits import decode_waitcnt, emit_wait, encodable_count
 from sim.isa.availability.amd import MNEMONICS
 from sim.isa.buffer_resources import buffer_address
 from sim.isa.emitter import Address, Emitter
@@ -174,9 +174,11 @@ def _time(statement: AsmStatement, name: str) -> None:
 
 @mnemonic("s_waitcnt")
 def _waitcnt(statement: AsmStatement) -> None:
-    named = re.findall(r"(\w+?)(?:_sat)?\s*\(\s*([^()\s]+)\s*\)", statement.text)
-    counts = {name.lower(): statement.number(count) for name, count in named}
-    b = statement.b
+    b, named = statement.b, re.findall(r"(\w+?)(_sat)?\s*\(\s*([^()\s]+)\s*\)", statement.text)
+    counts = {
+        name.lower(): encodable_count(b, name.lower(), statement.number(count), bool(saturates))
+        for name, saturates, count in named
+    }
     emit_wait(b, counts or decode_waitcnt(b.target, statement.number(statement.words[0])), in_asm=True)
 
 

@@ -48,6 +48,18 @@ def decode_waitcnt(target: Target, immediate: int) -> dict[str, int]:
     return counts
 
 
+def encodable_count(b: Emitter, name: str, count: int, saturates: bool) -> int:
+    """A count that asm gives `s_waitcnt` by name. The assembler refuses one that its field cannot hold."""
+    fields = (WAITCNT_FIELDS[min(b.target.generation, 11)] | {"expcnt": [(0, 3)]}).get(name)
+    if not fields:
+        b.refuse(f"s_waitcnt has no counter {name}")
+        return count
+    most = (1 << sum(size for _, size in fields)) - 1
+    if count > most and not saturates:
+        b.refuse(f"{b.target.name} lacks {name}({count}): the counter's largest value is {most}")
+    return min(count, most)
+
+
 def emit_wait(b: Emitter, counts: Mapping[str, int], in_asm: bool = False) -> Effect | None:
     """Wait for counters, by name. The compiler moves no access across asm, but may across an intrinsic."""
     if unknown := counts.keys() - {*COUNTERS, *OTHER_COUNTERS}:

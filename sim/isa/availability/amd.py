@@ -38,6 +38,7 @@ ARITHMETIC = {
 }
 LANES = {
     r"mov\.dpp8|permlanex?16(?!\.swap)": "gfx1010+",
+    "permlane64": "gfx1100+",
     r"permlanex?16\.var|ds\.bpermute\.fi|wave\.id": "gfx1200+",
     r"permlane16\.swap": "gfx950 gfx1250+",
     r"permlane32\.swap": "gfx950",
@@ -90,6 +91,10 @@ MATRICES = {
 INTRINSICS = Availability(ARITHMETIC | LANES | MEMORY | SYNCHRONISATION | MATRICES)
 # By the bytes that a lane loads to LDS.
 LDS_LOAD_SIZES = Availability({"12|16": "gfx950"})
+# By the assembler's name for the control. CDNA calls `row_share` `row_newbcast`.
+DPP_CONTROLS = Availability(
+    {r"wave_\w+|row_bcast\d+": "gfx8xx gfx9xx", "row_share": f"{CDNA2} gfx1010+", "row_xmask": "gfx1010+"}
+)
 MNEMONICS = Availability(
     {
         "s_waitcnt": f"{TO_GFX11} gfx120x",

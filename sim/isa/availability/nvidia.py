@@ -5,6 +5,7 @@ NVVM's intrinsics are held to the PTX that they stand for.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from sim.common.errors import InputError
@@ -73,7 +74,8 @@ SYNCHRONISATION = {
     r"redux|mbarrier|%reserved_smem_offset_\w+": "sm_80+",
     "mbarrier try_wait|expect_tx|complete_tx|relaxed": "sm_90+",
     r"mbarrier\.arrive(_drop)?(?!.*noComplete) 3": "sm_90+",
-    "fence acquire|release": "sm_90+",
+    # ptxas 13.4 wants sm_90 for any `fence.acquire` or `fence.release`, but 12.9 and 13.0 take them.
+    r"fence tensormap::generic|async::generic|sync_restrict::shared::\w+": "sm_90+",
     "fence|membar async": "sm_90+",
     r"elect|griddepcontrol|%n?cluster\w+|%is_explicit_cluster|%aggr_smem_size": "sm_90+",
     "setmaxnreg": f"sm_90a {SPECIFIC_FROM_100}",
@@ -104,12 +106,17 @@ MATRICES = {
 }
 # By an instruction's `form`, or a special register's name.
 PTX = Availability(ARITHMETIC | CONVERSIONS | MEMORY | SYNCHRONISATION | MATRICES)
+WITHOUT_SYNC = re.compile(r"(shfl|vote)\.(?!.*\bsync\b)")
 
 
 def check_file(target: Target, module: Module, uses: Iterable[Uses]) -> None:
     """ptxas holds a file to its `.target` too, and refuses an instruction that no thread would reach."""
     stated = TARGETS.get(module.target or "", target)
+    needs_sync = module.version >= (6, 4) and not re.fullmatch(r"sm_[1-6]\d", module.target or "")
     for form, made in (each for used in uses for each in used.forms.items()):
+        if needs_sync and WITHOUT_SYNC.match(form):
+            rule = "needs .sync and a mask on .target sm_70 or later, from PTX ISA 6.4"
+            raise InputError(f"{made.name} {rule}", module.path, made.line)
         for chip, role in ((target, ""), (stated, "the file's .target ")):
             if cause := PTX.cause(chip, form, made.name):
                 raise InputError(role + cause, module.path, made.line)

@@ -64,6 +64,5 @@ class Availability:
         return f"{target.name} lacks {shown}, which needs {', '.join(others)}{' or ' * bool(others)}{last}"
 
     def check(self, b: Emitter, name: str, shown: str = "") -> None:
-        """The launch is refused only if this block can be reached, since libraries branch on the chip."""
-        if not b.block.refusal and (cause := self.cause(b.target, name, shown or name)):
-            b.block.refusal = cause, b.location.ir_line
+        if cause := self.cause(b.target, name, shown or name):
+            b.refuse(cause)

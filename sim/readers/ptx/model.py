@@ -150,6 +150,7 @@ class Function:
 class Module:
     path: Path
     lines: list[str]
+    version: tuple[int, ...] = ()
     target: str | None = None
     functions: dict[str, Function] = field(default_factory=dict)
     variables: dict[str, Declaration] = field(default_factory=dict)

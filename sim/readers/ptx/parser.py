@@ -115,7 +115,7 @@ class _FileReader(StatementReader):
 
     def read(self) -> Module:
         self.expect(".version")
-        self.take()
+        self.module.version = tuple(map(int, re.findall(r"\d{1,3}", self.take())))
         while self.peek() != END:
             self._item()
         functions = self.module.functions
