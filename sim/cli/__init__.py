@@ -3,29 +3,31 @@
 from __future__ import annotations
 
 import gc
-import os
 import signal
-import sys
 from collections.abc import Sequence
 
 from sim.cli.flags import read_flags
 from sim.cli.interrupts import on_interrupt
+from sim.cli.streams import with_guarded_streams
 
 OBJECTS_BETWEEN_COLLECTIONS = 100_000  # importing and lowering make many objects, and little garbage
 INTERRUPTED, PIPE_CLOSED = 130, 141  # as shells report SIGINT and SIGPIPE
+
+
+def _run(arguments: Sequence[str] | None) -> int:
+    options = read_flags(arguments)
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    from sim.cli.command import run_command
+
+    return run_command(options)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
         # Python's own handler would wait for compiled code or LLVM to return.
         with on_interrupt(signal.SIG_DFL):
-            options = read_flags(arguments)
-            gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-            from sim.cli.command import run_command
-
-            return run_command(options)
+            return with_guarded_streams(lambda: _run(arguments))
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it once more
         return PIPE_CLOSED

@@ -32,16 +32,19 @@ FOR_ALL_RUNS: dict[str, Callable[[Sequence[Result], Path], object]] = {
 
 class Outputs:
     def __init__(self, options: Namespace, warn: Callable[[str], None], plan: Sequence[Planned]) -> None:
-        """Raises InputError if a file cannot be written, or would replace an input."""
+        """Raises InputError if a file cannot be written, or would replace an input or another output."""
         self._options, self._warn, self._has_one_run = options, warn, len(plan) == 1
-        self._written: set[Path] = set()
         self.exit_code = 0
-        runs = (run for run in plan if isinstance(run, Variant))
-        files = [file for run in runs for file in self._files_of_run(run.root.file, run.name)]
-        if files := [*files, *self._files_of_batch()]:
+        files = [
+            (flag, path, f"{run.root.file} [{run.name}]" if run.name else str(run.root.file))
+            for run in plan
+            if isinstance(run, Variant)
+            for flag, path in self._files_of_run(run.root.file, run.name)
+        ]
+        if files := [*files, *((flag, path, "") for flag, path in self._files_of_batch())]:
             destinations = Destinations(options.scenarios, options.passes)
-            for flag, path in files:
-                destinations.claim(f"--{flag}", path)
+            for flag, path, run_name in files:
+                destinations.claim(f"--{flag}", path, run_name)
 
     def _files_of_run(self, scenario: Path, variant: str | None) -> Iterator[tuple[str, Path]]:
         name = re.sub(r"[/\\\0]", "_", ".".join(filter(None, (scenario.stem, variant))))
@@ -56,12 +59,8 @@ class Outputs:
     def write_run(self, result: Result) -> None:
         has = {"save": result.kernel, "timeline": result.replay}  # neither, if it never started
         for flag, path in self._files_of_run(Path(result.scenario or ""), result.variant):
-            if has[flag] is None:
-                continue
-            if path in self._written:
-                self._warn(f"--{flag}: {path} was written again, because two runs have the same name")
-            self._written.add(path)
-            self._write(flag, path, partial(FOR_EACH_RUN[flag], result))
+            if has[flag] is not None:
+                self._write(flag, path, partial(FOR_EACH_RUN[flag], result))
 
     def write_batch(self, results: Sequence[Result]) -> None:
         for flag, path in self._files_of_batch():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 import sys
 import time
@@ -19,8 +18,6 @@ SECONDS_BEFORE_PROGRESS = 1.0
 
 class Terminal:
     def __init__(self) -> None:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")  # names may not fit the locale's encoding
         wanted = sys.stdout.isatty() or os.environ.get("FORCE_COLOR")
         self._colour = wanted and not os.environ.get("NO_COLOR")
         self._bar: Progress | None = None

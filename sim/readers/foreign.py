@@ -45,6 +45,12 @@ SOURCES = (
     ),
     ForeignFormat("a shader's source", RECOMPILE, ".comp .glsl .hlsl .metal .slang .wgsl"),
 )
+ARRAYS = ForeignFormat(
+    "NumPy data",
+    "name it in an argument's `init`",
+    ".npy .npz",
+    rb"\A(\x93NUMPY|PK\x03\x04.{26}[ -~]+\.npy)",
+)
 CERTAIN = (  # no input that simrun reads has one of these marks; the first that fits is taken
     ForeignFormat(
         "NVIDIA machine code (a cubin)", f"{FROM_CUDA}, or Triton's .ptx", ".cubin", ELF + rb"\xbe\0"
@@ -69,12 +75,7 @@ CERTAIN = (  # no input that simrun reads has one of these marks; the first that
     ForeignFormat(
         "SPIR-V", RECOMPILE, ".spv .spvasm", rb"\A(\x03\x02\x23\x07|\x07\x23\x02\x03)|\A; SPIR-V\s"
     ),
-    ForeignFormat(
-        "NumPy data",
-        "name it in an argument's `init`",
-        ".npy .npz",
-        rb"\A(\x93NUMPY|PK\x03\x04.{26}[ -~]+\.npy)",
-    ),
+    ARRAYS,
     ForeignFormat(
         "an archive or a compressed file",
         "unpack it, or compress it with gzip",
@@ -104,6 +105,12 @@ def by_name(path: Path) -> ForeignFormat | None:
 def _by_mark(content: bytes, forms: tuple[ForeignFormat, ...]) -> ForeignFormat | None:
     start = content[:LARGEST_SEARCHED]
     return next((form for form in forms if form.mark and re.search(form.mark, start, re.S | re.M)), None)
+
+
+def by_start(path: Path) -> ForeignFormat | None:
+    """What the file's first bytes say it is. Raises OSError if it cannot be read."""
+    with path.open("rb") as stream:
+        return _by_mark(stream.read(512), CERTAIN)
 
 
 @contextmanager

@@ -18,12 +18,12 @@ from sim.scenario.files import files_of
 from sim.scenario.sniffing import SCENARIO_SUFFIXES, is_scenario
 
 
-def _kind_of_input(file: Path) -> str | None:
+def _kind_of_input(file: Path, replaces_arrays: bool) -> str | None:
     """A flag before a wildcard takes the first match for its output, so the run itself never names that file."""
     if suffix_of(file) in COMPILER_SUFFIXES:
         return "compiler output"
-    if (form := foreign.by_name(file)) and form in foreign.SOURCES:
-        return form.name
+    if form := foreign.by_name(file) or foreign.by_start(file):
+        return None if replaces_arrays and form is foreign.ARRAYS else form.name
     return "a scenario" if suffix_of(file) in SCENARIO_SUFFIXES or is_scenario(file) else None
 
 
@@ -35,18 +35,18 @@ class Destinations:
             with suppress(OSError, ValueError):
                 status = file.stat()
                 self._readers[status.st_dev, status.st_ino] = reader
-        self._flags: dict[Path, str] = {}
+        self._writers: dict[Path, tuple[str, str]] = {}  # the flag and the run
 
-    def claim(self, flag: str, path: Path) -> None:
+    def claim(self, flag: str, path: Path, run: str = "") -> None:
         """Raises InputError if the flag's output cannot go there, or would cost the user a file."""
         try:
-            objection = self._objection(flag, path)
+            objection = self._objection(flag, path, run)
         except OSError as error:
             objection = error.strerror
         if objection:
             raise InputError(f"{flag}: cannot write to {path}: {objection}")
 
-    def _objection(self, flag: str, path: Path) -> str | None:
+    def _objection(self, flag: str, path: Path, run: str) -> str | None:
         file = Path(os.path.realpath(path))
         with suppress(FileNotFoundError):
             status = (path if path.exists() else file).stat()  # `new/../old` is only the latter
@@ -56,10 +56,13 @@ class Destinations:
                 return None  # a pipe or a device has nothing to lose
             if reader := self._readers.get((status.st_dev, status.st_ino)):
                 return f"it is an input of {reader}; write somewhere else"
-            if status.st_size and (kind := _kind_of_input(file)):
+            if status.st_size and (kind := _kind_of_input(file, replaces_arrays=flag == "--save")):
                 return f"it is {kind}; give {flag} the name of a file to write"
-        if (first := self._flags.setdefault(file, flag)) != flag:
-            return f"{first} writes there too"
+        first_flag, first_run = self._writers.setdefault(file, (flag, run))
+        if first_flag != flag:
+            return f"{first_flag} writes there too"
+        if first_run != run:
+            return f"both {first_run} and {run} would write it; rename one, or run them apart"
         nearest = next(place for place in (file, *file.parents) if place.exists())
         return None if os.access(nearest, os.W_OK) else os.strerror(errno.EACCES)
 

@@ -105,7 +105,7 @@ def test_pytest_does_not_write_sarif_over_an_input(mixed, run_pytest, name):
     before = Path(name).read_bytes()
     status, text = run_pytest(mixed, f"--simrun-sarif={name}")
     assert status in (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.USAGE_ERROR)
-    assert f"{name}: it is a" in text
+    assert f"{name}: it is " in text
     assert pytest_in_a_worker(mixed, f"--simrun-sarif={name}").returncode
     assert Path(name).read_bytes() == before
 

@@ -92,6 +92,44 @@ def test_a_flag_before_a_wildcard_does_not_replace_its_first_match(refusal, name
     assert f"--junit: cannot write to {name}: it is {kind}" in refusal("--junit", name, "scale.yaml")
 
 
+@pytest.mark.parametrize("flag", ["--junit", "--sarif"])
+@pytest.mark.parametrize(("name", "save"), [("a.npy", np.save), ("a.npz", np.savez), ("a.data", np.save)])
+def test_no_report_replaces_an_array_file(refusal, flag, name, save):
+    with Path(name).open("wb") as stream:
+        save(stream, np.arange(3))
+    assert "it is NumPy data" in refusal("scale.yaml", flag, name)
+
+
+@pytest.mark.parametrize("flags", ["--save out", "--timeline t.json"])
+def test_two_runs_do_not_share_a_file(refusal, scenario, flags):
+    Path("other").mkdir()
+    for name in ("scale.yaml", "scale.ll", "scale.npz"):
+        Path("other", name).write_bytes(Path(name).read_bytes())
+    assert "both scale.yaml and other/scale.yaml" in refusal("scale.yaml", "other/scale.yaml", *flags.split())
+    scenario(more='variants: {"a/b": {}, a_b: {}}')
+    assert "both scale.yaml [a/b] and scale.yaml [a_b]" in refusal("scale.yaml", *flags.split())
+
+
+def in_shell(words):
+    command = ["sh", "-c", f'"$0" -m sim {words}', sys.executable]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+@pytest.mark.parametrize("words", ["scale.yaml >/dev/full", "scale.yaml --json >&-", "--help >/dev/full"])
+def test_unwritable_standard_output_costs_no_file(folder, words):
+    done = in_shell(f"--junit junit.xml {words}")
+    assert done.returncode == 2
+    [line] = done.stderr.splitlines()
+    assert line.startswith("simrun: cannot write to standard output: ")
+    assert Path("junit.xml").exists() == ("--help" not in words)
+
+
+def test_closed_standard_error_changes_nothing(folder):
+    done = in_shell("scale.yaml --json 2>&-")
+    assert (done.returncode, len(json.loads(done.stdout)["runs"])) == (0, 1)
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
