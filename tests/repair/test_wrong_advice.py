@@ -31,6 +31,74 @@ def test_no_barrier_mends_a_lost_update(target, block):
     assert "use an atomic" in fix.message
 
 
+STORES = {"sm_90": "st.global.u32 [%from], %v;", "gfx942": "store i32 %new, ptr addrspace(1) %bin"}
+
+# As `nvcc -G` hands a value to `cuda::atomic_ref::store`.
+BY_REFERENCE = """.local .b32 value; .local .b64 pointer;
+  st.local.u32 [value], %v;
+  cvta.local.u64 %to, value;
+  st.local.u64 [pointer], %to;
+  ld.local.u64 %to, [pointer];
+  ld.u32 %v, [%to];
+  st.relaxed.gpu.global.u32 [%from], %v;"""
+
+
+def counting_with(target, store):
+    return COUNTS[target].replace(STORES[target], store)
+
+
+@pytest.mark.parametrize("block", [32, 64])
+@pytest.mark.parametrize(
+    ("target", "store"),
+    [
+        ("sm_90", "st.relaxed.gpu.global.u32 [%from], %v;"),
+        ("sm_90", "st.volatile.global.u32 [%from], %v;"),
+        ("sm_90", "atom.global.exch.b32 %v, [%from], %v;"),
+        ("sm_90", BY_REFERENCE),
+        ("gfx942", "store atomic i32 %new, ptr addrspace(1) %bin monotonic, align 4"),
+        ("gfx942", "%was = atomicrmw xchg ptr addrspace(1) %bin, i32 %new monotonic"),
+    ],
+)
+def test_nor_one_whose_store_alone_is_atomic(target, store, block):
+    fix = run(counting_with(target, store), target, block=block, fix=True).fix
+    assert not fix.verified
+    assert not fix.edits
+    assert "use an atomic" in fix.message
+
+
+@pytest.mark.parametrize(
+    "store",
+    [
+        "atom.global.max.u32 %v, [%from], %v;",
+        "setp.lt.u32 %first, %t, 8;\n@%first st.relaxed.gpu.global.u32 [%from], %v;\nst.global.u32 [%to], %v;",
+    ],
+    ids=["combines", "one writer"],
+)
+def test_a_barrier_serves_an_atomic_that_loses_nothing(store):
+    assert run(counting_with("sm_90", store), "sm_90", fix=True).fix.verified
+
+
+def test_a_fence_is_named_for_what_the_patch_adds():
+    text = ptx("""ld.param.u64 %from, [x];
+  ld.param.u64 %to, [out];
+  mov.u32 %t, %ctaid.x;
+  setp.eq.u32 %first, %t, 0;
+  @!%first bra reader;
+  st.global.u32 [%from], 1;
+  st.release.gpu.global.u32 [%to], 1;
+  ret;
+reader:
+  ld.volatile.global.u32 %v, [%to];
+  setp.eq.u32 %first, %v, 0;
+  @%first bra reader;
+  ld.global.u32 %v, [%from];
+  st.global.u32 [%to+4], %v;
+  ret;""")
+    fix = sim.run(text, {"x": X, "out": np.zeros(64, np.int32)}, grid=2, block=1, fix=True).fix
+    assert [edit.what for edit in fix.edits] == ["add an acq_rel fence of gpu scope"]
+    assert "fence.acq_rel.gpu;" in fix.patch
+
+
 def test_a_shift_in_place_is_no_lost_update():
     text = amd("""%other = getelementptr i32, ptr addrspace(1) %x, i32 %mirror
   %new = add i32 %v, 1

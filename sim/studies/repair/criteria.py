@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from sim.common.findings import Finding, Kind
@@ -25,6 +25,8 @@ class Criteria:
         self.bench, original = bench, bench.original
         self._found = set(original.faults(original.result.findings))
         self._updates: dict[int, int] = {}  # the line of a racing update's load, by that of its store
+        # Atomic stores do not race with each other, so no note shows that theirs are lost.
+        self._inside_atomic_updates: dict[int, int] = {}  # the store's line, by each line after the load
         self._objections: dict[str, None] = {}
         self._attendances: dict[Patch, list[Attendance]] = {}
 
@@ -33,14 +35,15 @@ class Criteria:
         """Why the patches that came nearest were turned down."""
         return list(self._objections)
 
-    def add_update(self, load: int, store: int) -> None:
+    def add_update(self, load: int, store: int, inside_atomic: Iterable[int]) -> None:
         self._updates[store] = load
+        self._inside_atomic_updates |= dict.fromkeys(inside_atomic, store)
 
     def _lost_update(self, fault: FindingKey) -> str | None:
         """Threads that all load before any stores write the same value. That is a note, but all but one are lost."""
-        if not fault[1] <= self._updates.keys():
-            return None
-        store = min(fault[1])
+        return self._atomic_advice(min(fault[1])) if fault[1] <= self._updates.keys() else None
+
+    def _atomic_advice(self, store: int) -> str:
         return (
             f"several threads update one place at IR lines {self._updates[store]} and {store}, "
             "and a barrier in between would lose updates: use an atomic"
@@ -77,6 +80,10 @@ class Criteria:
         races = self.races(trial)
         if races and not any(finding.kind == Kind.DATA_RACE for finding in trial.result.findings):
             self._objections.setdefault(self._lost_update(trial.fault(races[0])) or ONLY_A_NOTE)
+        split = [store for change in trial.patch if (store := self._inside_atomic_updates.get(change.line))]
+        if split and not races:
+            self._objections.setdefault(self._atomic_advice(split[0]))
+            return False
         return not races and (trial.passes or bool(trial.result.findings))
 
     def judge(self, patch: Patch, first: int) -> Verdict:

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from sim.program.blocks import Block, Effect, Fact, Program, Site
+from sim.program.tables import Combiner
 from sim.program.values import Form, LocalObject, Operation, Value, Variable
 from sim.state.codes import Opcode, Space, Uniform
 
@@ -19,6 +20,16 @@ def _tells_threads_apart(item: Value | Effect) -> bool:
     return isinstance(made, Operation) and (
         made.form == Form.LANE or (made.form, made.name) == (Form.UNIFORM, str(int(Uniform.WAVE)))
     )
+
+
+def _private_home(effect: Effect) -> LocalObject | None:
+    home: LocalObject | None = effect.site.facts.get(Fact.OBJECT)
+    return home if home and home.space == Space.PRIVATE else None
+
+
+def _loads_from_anywhere(effect: Effect) -> bool:
+    is_generic_load = effect.opcode == Opcode.LOAD and effect.site.fields.get("space") == Space.FLAT
+    return is_generic_load and Fact.OBJECT not in effect.site.facts
 
 
 def _traps(block: Block) -> bool:
@@ -39,7 +50,7 @@ class Dataflow:
             for effect in block.effects():
                 self._users[effect] += effect.outputs
                 # Unoptimised code keeps its variables in memory.
-                if (home := effect.site.facts.get(Fact.OBJECT)) and home.space == Space.PRIVATE:
+                if home := _private_home(effect):
                     is_load = effect.opcode == Opcode.LOAD
                     self._users[home if is_load else effect].append(effect if is_load else home)
 
@@ -52,12 +63,32 @@ class Dataflow:
             todo += fresh
         return reached
 
-    def feeds(self, load: Site, store: Site) -> bool:
-        """Whether what a load reads decides what a later store writes, or whether it runs."""
+    def _fed_by(self, load: Site, follows_pointers: bool) -> set[Node]:
+        reached = self._reached([self._effects[load]])
+        if follows_pointers and any(isinstance(node, LocalObject) for node in reached):
+            # Unoptimised atomics pass their operands by reference, so any generic load may read that variable.
+            return reached | self._reached(e for e in self._effects.values() if _loads_from_anywhere(e))
+        return reached
+
+    def overwrites(self, load: Site, store: Site) -> bool:
+        """Whether the store replaces a place's value because of what the load read, whatever is there by then.
+
+        An exchange that the load only guards may be a test-and-set, whose own result decides.
+        """
         if load.index > store.index or not {load, store} <= self._effects.keys():
             return False
-        reached = self._reached([self._effects[load]])
-        return self._effects[store] in reached or self._depths(reached)[store] > 0
+        effect = self._effects[store]
+        is_exchange = isinstance(effect.payload, Combiner) and effect.payload.replaces
+        if store.opcode != Opcode.STORE and not is_exchange:
+            return False
+        reached = self._fed_by(load, follows_pointers=bool(store.fields.get("scope")))
+        return effect in reached or (self._depths(reached)[store] > 0 and not self._is_heeded(effect))
+
+    def _is_heeded(self, effect: Effect) -> bool:
+        reached = self._reached(effect.outputs)
+        return any(block.condition in reached for block in self._blocks) or any(
+            isinstance(node, Effect) and not _private_home(node) for node in reached
+        )
 
     def divergence(self) -> Counter[Site]:
         """How many branches round each site depend on which thread runs them."""

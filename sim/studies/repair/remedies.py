@@ -79,10 +79,11 @@ def meeting(target: Target, words: Vocabulary, scope: Scope) -> Remedy:
 
 
 def fence(target: Target, words: Vocabulary, order: Order, scope: Scope) -> Remedy:
+    if not target.is_amd:  # every chip has this one, and it is what `__threadfence()` does
+        order, scope = Order.ACQ_REL, max(scope, Scope.WORKGROUP)
     name = str(order.name).lower()
-    scope = scope if target.is_amd else max(scope, Scope.WORKGROUP)
-    step = Fence(AMD_SCOPES[scope], name) if target.is_amd else f"fence.acq_rel.{PTX_SCOPES[scope]};"
-    article = "an" if order == Order.ACQUIRE else "a"
+    step = Fence(AMD_SCOPES[scope], name) if target.is_amd else f"fence.{name}.{PTX_SCOPES[scope]};"
+    article = "a" if order == Order.RELEASE else "an"
     return Remedy(f"{article} {name} fence of {words.scope(scope)} scope", (step,), words.fence(order, scope))
 
 

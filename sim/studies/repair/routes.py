@@ -151,6 +151,20 @@ class RaceEnd:
         """By site, whether this lane runs it whenever its wave does."""
         return np.asarray(self.route.counts(~self.route.has(self.lane)) == 0)
 
+    def until(self, site: Site) -> list[int]:
+        """The sites that this lane runs from here to that one, unless it comes back here first or ends."""
+        ahead = self.route.sites[self.at + 1 :][self.route.has(self.lane)[self.at + 1 :]]
+        stops = np.flatnonzero((ahead == site.index) | (ahead == self.site.index))
+        arrives = stops.size and ahead[stops[0]] == site.index
+        return np.unique(ahead[: stops[0] + 1]).tolist() if arrives else []
+
+
+@dataclass
+class Update:
+    load: Site
+    store: Site
+    between: list[int]  # the sites up to the store, if the thread whose load races goes on to store too
+
 
 @dataclass
 class Race:
@@ -158,16 +172,16 @@ class Race:
     scope: Scope
     missing: str | None
 
-    def update(self, dataflow: Dataflow) -> tuple[Site, Site] | None:
-        """Its load and its store, if they are the halves of something like `bins[k] += 1`."""
+    def update(self, dataflow: Dataflow) -> Update | None:
+        """If its accesses are the halves of something like `bins[k] += 1`."""
         for load, store in (self.ends, self.ends[::-1]):
             halves = load.site, store.site
             if (
-                (load.site.opcode, store.site.opcode) == (Opcode.LOAD, Opcode.STORE)
+                load.site.opcode in (Opcode.LOAD, Opcode.ATOMIC)
                 and all(route.rewrites(*halves).all() for route in store.group)
-                and dataflow.feeds(*halves)
+                and dataflow.overwrites(*halves)
             ):
-                return halves
+                return Update(*halves, load.until(store.site))
         return None
 
 

@@ -12,7 +12,7 @@ from sim.studies.repair.criteria import Criteria, Verdict
 from sim.studies.repair.patches import Change, Patch
 from sim.studies.repair.places import Places, source_of
 from sim.studies.repair.proposals import Proposals, tensor_fences
-from sim.studies.repair.routes import PRECEDING_LINE, trace
+from sim.studies.repair.routes import PRECEDING_LINE, is_strong, trace
 from sim.studies.repair.trials import Bench, OutOfBudget, Subject, Trial
 
 MOST_ROUNDS = 24
@@ -64,8 +64,11 @@ class _Search:
         setup = self.bench.prepared(best, next((at.launch for at in origins if at), self.bench.launch.number))
         routes = trace(setup, findings)
         places = Places(routes, best.origin)
-        for load, store in filter(None, (race.update(routes.dataflow) for race in routes.races)):
-            self.criteria.add_update(places.line_of(load), places.line_of(store))
+        for update in filter(None, (race.update(routes.dataflow) for race in routes.races)):
+            between = [routes.sites[index] for index in update.between if is_strong(update.store)]
+            self.criteria.add_update(
+                places.line_of(update.load), places.line_of(update.store), map(places.line_of, between)
+            )
         for site in routes.sites:
             line = places.line_of(site)
             self.sources[line] = self.sources.get(line) or source_of(site)
