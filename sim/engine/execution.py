@@ -122,8 +122,11 @@ class Execution:
                     if spent >= self._budget.due:
                         self._pause()
         except MemoryError:
-            held = f"{m.heap.allocated >> 20:,} MiB"
-            cause = f"the history of accesses outgrew this machine's memory, at {held}. Try a smaller launch"
+            # No size is given: under `ulimit -v`, a table that is reserved but not yet used can be what fails.
+            cause = (
+                "the history of accesses outgrew this machine's memory, or the limit that is set on it. "
+                "Try a smaller launch or smaller buffers"
+            )
             raise Unsupported(cause) from None
 
     def _call_handler(self) -> None:

@@ -40,6 +40,12 @@ define void @other() {
 attributes #0 = { "target-cpu"="gfx942" }
 """
 AFTER = "*** IR Dump After SI annotate control flow (si-annotate-control-flow) ***"
+ISEL = "\n\n*** Final LLVM Code input to ISel ***\n"
+
+
+def bundled(chip):
+    mark = f"; __CLANG_OFFLOAD_BUNDLE____{{}}__ hip-amdgcn-amd-amdhsa--{chip}\n"
+    return mark.format("START") + LLVM + mark.format("END")
 
 
 def fatbin(kind, target="sm_80"):
@@ -64,6 +70,8 @@ SAVED = {
     "llc.ll": f"{AFTER} (function: k)\n{LLVM}",
     "changed.ll": f"*** IR Dump At Start ***\n{LLVM}*** IR Pass PassManager<Function> on k ignored ***\n",
     "each.ll": f"{AFTER} (function: other)\n{LLVM.replace('i32 7', 'i32 8')}{AFTER} (function: k)\n{LLVM}",
+    "isel.ll": f"{ISEL} (function: other)\n{LLVM}{ISEL} (function: k)\n{LLVM}",
+    "bundle.ll": bundled("gfx942"),
     "string.ll": LLVM + "\0",
     "clang.o": LLVM,
 }
@@ -93,6 +101,9 @@ def test_saved_output_runs_and_keeps_its_line_numbers(tmp_path, name, newline):
         ("k.ll", f"{AFTER}\n{LLVM}{AFTER}\n{LLVM}", 15, "holds 2 dumps"),
         ("k.ll", f"{AFTER}\n{LLVM}; *** IR Dump After GVNPass on k ***\n{LLVM}", 15, "holds 2 dumps"),
         ("k.ll", f"{AFTER}\ndefine void @k() #0 {{\n  ret void\n}}\n", 1, "add -print-module-scope"),
+        ("k.ll", f"{ISEL}\ndefine void @k() #0 {{\n  ret void\n}}\n", 3, "add -print-module-scope"),
+        ("k.ll", f"{AFTER}\n10:\n  br label %4\n", 1, "no whole function"),
+        ("k.ll", bundled("gfx1100") + bundled("gfx942"), 16, "2 modules, for .*gfx1100, .*gfx942; compile"),
         ("k.s", LLVM.replace("%t, %seven", "%t, %eight"), 6, "%eight is not defined"),
     ],
     ids=lambda value: str(value)[:20],
@@ -110,6 +121,7 @@ def test_a_dump_that_is_not_one_whole_module_is_refused(tmp_path, name, text, li
         "opt-22 -passes=instcombine -print-after=instcombine",
         "opt-22 -passes=instcombine -print-before=instcombine",
         "llc-22 -print-after=codegenprepare",
+        "llc-22 -print-isel-input",
     ],
 )
 def test_what_llvm_really_prints_runs(tmp_path, command):
