@@ -13,6 +13,7 @@ from sim.common.locations import SourceLine
 from sim.device.judging import judge, judge_once
 from sim.device.modules import Kernel
 from sim.device.queues import Queues, StreamState, Task, Turn
+from sim.device.uncancelled import has_cancelled, run_uncancelled
 from sim.diagnosis.attempts import advance, attempted, conclude
 from sim.diagnosis.commands import Command
 from sim.diagnosis.relevance import Relevance
@@ -72,7 +73,10 @@ class Launching(Task):
         with attempted(setup, watch_sample if self.is_timed else None) as execution:
             relevance = judge(execution, ordering.command)
             if self.keeps != Keeps.MARKS or not _polls_global_memory(execution):
-                self.timing = timing_of(execution) if self.is_timed and not execution.gap else None
+                if has_cancelled(execution) and not execution.gap:
+                    self.timing = run_uncancelled(execution, ordering.command, self.is_timed)
+                elif self.is_timed and not execution.gap:
+                    self.timing = timing_of(execution)
                 return self._end(execution)
             relevance = relevance or Relevance([], flat.sites, events_of(execution.machine.racy_loads))
         whole = replace(flat.tracked, wanted=Wanted(len(flat.sites), everything=True))

@@ -227,6 +227,20 @@ class Judge:
         detail = f"the mask {mask:#010x} names {describe_lanes(mask) if mask else 'no lane'}"
         self._report(fault, Kind.BARRIER_MISUSE, message, [self._step(fault, "not in the mask")], detail)
 
+    def _partial_warp(self, fault: Observed) -> None:
+        here = describe_lanes(fault.flags & ALL_64)
+        message = f"{instruction(self.sites[fault.site])} needs a whole warp, but it is run only by {here}"
+        detail = "the other lanes have exited, or the block has no threads for them"
+        self._report(
+            fault, Kind.BARRIER_DIVERGENCE, message, [self._step(fault, f"reached by {here}")], detail
+        )
+
+    def _broken_rule(self, fault: Observed) -> None:
+        rule, lanes = self.sites[fault.site].facts[Fact.RULE], describe_lanes(fault.flags & ALL_64)
+        label = f"{lanes} against {describe_lanes(fault.detail & ALL_64)}" if fault.detail else f"in {lanes}"
+        detail = "the specification leaves the result undefined"
+        self._report(fault, rule.kind, rule.message, [self._step(fault, label)], detail, note=rule.is_note)
+
     def _trap(self, fault: Observed) -> None:
         self._report(
             fault, Kind.TRAP, self.sites[fault.site].facts[Fact.CAUSE], [self._step(fault, "stops here")]
@@ -264,6 +278,8 @@ RULES: dict[Hazard, Callable[[Judge, Observed], None]] = {
     Hazard.DIVERGENCE: Judge._divergence,
     Hazard.SPLIT_BARRIER: Judge._split_barrier,
     Hazard.NOT_A_MEMBER: Judge._not_a_member,
+    Hazard.PARTIAL_WARP: Judge._partial_warp,
+    Hazard.BROKEN_RULE: Judge._broken_rule,
     Hazard.TRAP: Judge._trap,
     Hazard.UNDEFINED_USE: Judge._undefined_use,
 }

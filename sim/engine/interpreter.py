@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from sim.atomics.ordering import fence, publish_known
 from sim.barriers.workgroup import drop_wave
+from sim.engine.lanes import check_operands
 from sim.engine.log import log_instruction
 from sim.engine.meetings import all_are_here, force_meeting, hold_meeting, run_meeting
 from sim.memory.access import run_access
@@ -176,6 +177,8 @@ def _run_other(wave: Wave, pc: int, instruction: Instruction, lanes: int) -> boo
     elif opcode == Opcode.CLOCK:
         for lane in bits(lanes):
             write_lane(wave, instruction.outputs[0], 8, lane, m.time if instruction.kind else m.steps)
+    elif opcode == Opcode.CHECK:
+        check_operands(wave, instruction, lanes)
     elif opcode == Opcode.SINK:
         sink(wave, instruction, lanes)
     elif opcode == Opcode.LOAD_TAGS:

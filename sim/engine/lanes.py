@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from sim.native.functions import native, native_inline
-from sim.native.primitives import bits
+from sim.native.primitives import bits, lowest
 from sim.native.structs import F32s, F64s, I32s, U8s, U32s
-from sim.state.codes import Product
+from sim.state.codes import Hazard, Product
+from sim.state.faults import count_fault
 from sim.state.heap import allocate
 from sim.state.registers import peek, poke, read_lane, read_predicate, write_lane
 from sim.state.structs import MEETINGS_KEPT, Instruction, Machine, Wave
@@ -23,6 +24,23 @@ def note_meeting(wave: Wave, lanes: int) -> None:
             kept += 1
     wave.met_lanes[kept], wave.met_time[kept] = lanes, wave.machine.time
     wave.met_count = kept + 1
+
+
+@native
+def check_operands(wave: Wave, instruction: Instruction, lanes: int) -> None:
+    """Inputs have 64 bits."""
+    first, at_fault = lowest(lanes), 0 if instruction.input_count else lanes
+    for index in range(instruction.input_count):
+        expected = read_lane(wave, instruction.inputs[index], 8, first)
+        for lane in bits(lanes):
+            if read_lane(wave, instruction.inputs[index], 8, lane) != expected:
+                at_fault |= 1 << lane
+    if at_fault:
+        fault = count_fault(
+            wave.machine, Hazard.BROKEN_RULE, instruction.site, -1, wave.actor | lowest(at_fault)
+        )
+        if fault.count == 1:
+            fault.flags, fault.detail = at_fault, lanes & ~at_fault
 
 
 @native

@@ -15,6 +15,8 @@ from sim.state.paths import add_path, remove_lanes
 from sim.state.registers import read_lane
 from sim.state.structs import Instruction, Wave
 
+WHOLE_WARP = (1 << 32) - 1
+
 
 @native
 def run_meeting(wave: Wave) -> int:
@@ -36,6 +38,10 @@ def run_meeting(wave: Wave) -> int:
         relay_fences(wave, 1, lanes, Scope.WORKGROUP)
         synchronise_lanes(wave, lanes, Planes.ALL)
         return PathState.READY
+    if instruction.meets == Meets.ALIGNED and m.code.independent_lanes and wave.live != WHOLE_WARP:
+        fault = count_fault(m, Hazard.PARTIAL_WARP, instruction.site, -1, wave.actor | lowest(lanes))
+        if fault.count == 1:
+            fault.flags = lanes
     if opcode == Opcode.PERMUTE:
         permute(wave)
         if instruction.space == Space.SHARED:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sim.engine.scheduler import LONGEST_LAG
+from sim.handlers.cancellations import Cancellations
 from sim.handlers.landings import Landing, Landings
 from sim.handlers.running import Running
 from sim.native.structs import I64s
@@ -28,6 +29,7 @@ class Schedule:
     first_group_lags: bool = False  # so do all the waves of the first resident workgroup, in running order
     slow_waiters: bool = False  # a waiter that is woken looks at its barrier only later
     landing: Landing = Landing.LATE  # how soon operations in flight complete
+    cancels: bool = True  # a request to cancel a cluster succeeds while one has yet to start
 
 
 def follow_schedule(running: Running, schedule: Schedule) -> None:
@@ -39,6 +41,8 @@ def follow_schedule(running: Running, schedule: Schedule) -> None:
         m.preempts, m.slow_waves_due = 1 + round(256 * schedule.preemption), LONGEST_LAG
         m.slow_waves = sum((schedule.slow_waves >> at % waves & 1) << at for at in range(64))
         m.slow_waves |= (schedule.first_group_lags << waves) - schedule.first_group_lags
+    if schedule.cancels and running.program.cancels:
+        running.state(Cancellations).allow()
     landings = running.state(Landings)
     landings.when, landings.slow_waiters = schedule.landing, schedule.slow_waiters
     if schedule.reverse_groups or schedule.shuffle_groups:

@@ -27,6 +27,8 @@ class KernelFacts:
     fewest_threads: int = 1
     grid: tuple[int, ...] = ()  # the only one
     largest_grid: tuple[int, ...] = ()  # along each axis; 0 is no limit
+    most_registers: int = 0  # for each thread; 0 is no limit
+    fewest_groups: int = 0  # that a multiprocessor must be able to hold
 
 
 class Frontend(ABC):

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from sim.common.errors import InputError
 from sim.common.findings import Coordinates
 from sim.frontends.frontend import KernelFacts
-from sim.program.targets import Target
+from sim.program.targets import FEWEST_REGISTERS, MOST_REGISTERS, Target, registers_that_fit
 
 MOST_THREADS_PER_GROUP = 1024
 MOST_WORKGROUPS = 1 << 30  # the simulator's own limit
@@ -58,6 +58,16 @@ def cluster_of(facts: KernelFacts, given: Coordinates) -> Coordinates:
 def in_three_axes(sizes: tuple[int, ...]) -> Coordinates:
     x, y, z = (*sizes, 1, 1, 1)[:3]
     return x, y, z
+
+
+def register_limit(target: Target, facts: KernelFacts) -> int:
+    """The registers that ptxas lets a thread start with, or 0 if the kernel's attributes leave that open."""
+    limits = [max(facts.most_registers, FEWEST_REGISTERS)] if facts.most_registers else []
+    if sizes := facts.block or facts.largest_block:
+        warps = facts.fewest_groups * -(-math.prod(sizes) // 32)
+        if 0 < 32 * warps <= target.threads_per_unit:
+            limits.append(registers_that_fit(warps))
+    return min(*limits, MOST_REGISTERS) if limits else 0
 
 
 def check_static_shared(target: Target, size: int, file: Path, line: int) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from sim.common.errors import Unsupported
 from sim.common.locations import Location
 from sim.frontends.frontend import Frontend, KernelFacts
-from sim.frontends.limits import check_static_shared
+from sim.frontends.limits import check_static_shared, register_limit
 from sim.frontends.llvm_facts import chip_of, kernel_facts
 from sim.frontends.parameters import KernelParameter, offsets_of, place_parameters
 from sim.isa.emitter import Emitter
@@ -57,6 +57,7 @@ class LlvmFrontend(Frontend):
         b.program.one_cache = b.target.is_amd and b.target.generation < 10 and not is_split
         context = Context(b, self.module, kernel)
         b.location = Location(kernel.line)
+        b.register_limit = register_limit(b.target, self._facts[kernel.name])
         place_static_symbols(context)
         check_static_shared(b.target, b.memory.shared_bytes, self.path, kernel.line)
         set_control_constants(context)

@@ -62,4 +62,6 @@ def _facts(module: Module, function: Function, annotations: dict[str, str]) -> K
         largest_cluster=max(ranks, default=0),
         fewest_threads=min(threads, default=1),
         largest_grid=amd("max-num-workgroups"),
+        most_registers=max(nvidia("maxnreg", "maxnreg"), default=0),
+        fewest_groups=max(nvidia("minctasm", "minctasm"), default=0),
     )

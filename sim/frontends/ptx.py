@@ -9,7 +9,7 @@ from dataclasses import replace
 from sim.common.errors import Unsupported
 from sim.common.locations import Location
 from sim.frontends.frontend import Frontend, KernelFacts
-from sim.frontends.limits import check_static_shared
+from sim.frontends.limits import check_static_shared, register_limit
 from sim.frontends.parameters import KernelParameter, place_parameters
 from sim.isa.availability.nvidia import check_file
 from sim.isa.emitter import Emitter
@@ -50,6 +50,8 @@ class PtxFrontend(Frontend):
             largest_block=stated.get("maxntid", ()),
             cluster=stated.get("reqnctapercluster", ()),
             largest_cluster=max(stated.get("maxclusterrank", ()), default=0),
+            most_registers=max(stated.get("maxnreg", ()), default=0),
+            fewest_groups=max(stated.get("minnctapersm", ()), default=0),
         )
 
     def parameters(self, b: Emitter) -> list[KernelParameter]:
@@ -75,6 +77,7 @@ class PtxFrontend(Frontend):
         kernel = self.module.functions[b.shape.kernel]
         b.target = b.target.running(self.module.target)
         b.location = Location(kernel.line)
+        b.register_limit = 0 if self.module.is_debug else register_limit(b.target, self._facts(kernel))
         uses = reachable_from(self.module, kernel)
         check_file(b.target, self.module, uses.values())
         statics = Statics(b, self.module, [declared for used in uses.values() for declared in used.statics])

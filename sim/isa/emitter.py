@@ -15,7 +15,7 @@ from sim.barriers.addresses import BarrierTable
 from sim.common.errors import Unsupported
 from sim.common.findings import Kind
 from sim.handlers.call import Call, Handler
-from sim.program.blocks import Effect, Fact
+from sim.program.blocks import Effect, Fact, Rule
 from sim.program.builder import Builder
 from sim.program.launch import Shape
 from sim.program.placement import MemoryMap, Symbols
@@ -80,6 +80,7 @@ class Emitter(Builder):
         self.exit_hooks: dict[Handler, None] = {}  # each is called for lanes as they exit
         self.finishers: dict[Callable[[Emitter], None], None] = {}  # for choices that need the whole program
         self.barrier_table = BarrierTable([])  # AMD's named barriers
+        self.register_limit = 0  # for each thread, if the kernel's attributes fix one
         self._states: dict[tuple[object, ...], Any] = {}
         self._thread = self.uniform(Uniform.WAVE) * self.wave_size + self.lane()
 
@@ -336,6 +337,18 @@ class Emitter(Builder):
     def access_time(self) -> Value:
         """The time that the race check gave the access just before. The program itself cannot see it."""
         return self.effect(Opcode.CLOCK, [], [64], kind=1).outputs[0]
+
+    def forbid(self, condition: Value, rule: Rule) -> None:
+        """Report the lanes in which the condition holds. They go on."""
+        if not condition.equals(0):
+            with self.guarded(condition):
+                self.effect(Opcode.CHECK, [], []).site.facts[Fact.RULE] = rule
+
+    def require_uniform(self, values: Sequence[Value], what: str) -> None:
+        """Report lanes that run this together with different values."""
+        if varying := [value.resize(64) for value in values if value.const is None]:
+            rule = Rule(Kind.BARRIER_DIVERGENCE, f"the lanes of a warp give {self.name} different {what}")
+            self.effect(Opcode.CHECK, varying, []).site.facts[Fact.RULE] = rule
 
     def handler(
         self,

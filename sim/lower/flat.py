@@ -67,7 +67,8 @@ class FlatProgram:
     @functools.cached_property
     def capacity(self) -> int:
         """How many workgroups the chip holds at once."""
-        return self.shape.target.capacity(self.shape.waves * self.shape.wave_size, self.memory.shared_bytes)
+        threads = self.shape.waves * self.shape.wave_size
+        return self.shape.target.capacity(threads, self.memory.own_shared_bytes, self.program.registers)
 
     @functools.cached_property
     def tracked(self) -> FlatProgram:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from sim.common.findings import Kind
 from sim.common.locations import Location
 from sim.program.values import Value, Variable
 from sim.state.codes import Opcode
@@ -23,12 +24,22 @@ class Site:
     facts: dict[str, Any] = field(default_factory=dict)  # see `Fact`
 
 
+@dataclass(frozen=True)
+class Rule:
+    """What to report when an instruction's operands are ones that its specification leaves undefined."""
+
+    kind: Kind
+    message: str
+    is_note: bool = False
+
+
 class Fact:
     """The keys of `Site.facts`."""
 
     AWAITED_BY = "awaited_by"  # for an operation in flight: the words for the wait that would cover it
     OBJECT = "object"  # for an access: the shared or private object that its address came from
     CAUSE = "cause"  # for a trap: what it means
+    RULE = "rule"  # for a check: the `Rule` that it guards
     AWAITS_EVERYONE = "awaits_everyone"  # for a barrier that a hang anywhere else also holds up
     HEEDED = "heeded"  # for a poll that asks: whether anything depends on its result
     UNCACHED = "uncached"  # for a fence that neither writes back nor invalidates a cache
@@ -85,4 +96,6 @@ class Program:
     )  # there for a check; the chip runs none of it
     keeps_shared_history: bool = False  # it has operations on shared memory that a barrier does not order
     one_cache: bool = False  # as in `Code`
+    registers: int = 0  # of each thread at its start, where that does not depend on the assembler's choices
+    cancels: bool = False  # it asks for the work of clusters that have not started
     barrier_is_handler: bool = False  # it needs the workgroup barrier's Python form

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Hashable
+from collections.abc import Callable, Container, Hashable, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,6 +14,7 @@ from sim.program.values import LocalObject
 from sim.state.codes import Checks, Space
 
 RESERVED_SHARED = "the driver's shared memory"  # the name of the object that CUDA keeps for itself
+DYNAMIC_ALIGNMENT = {"amd": 16, "nvidia": 1024}  # swizzled tiles count on the latter
 MOST_PRIVATE_BYTES = 1 << 20
 
 
@@ -41,8 +42,15 @@ class MemoryMap:
     launch_data: list[LaunchData] = field(default_factory=list)  # the parameters come first
     locals: list[LocalObject] = field(default_factory=list)
     shared_bytes: int = 0
+    shared_padding: int = 0  # before the dynamic part, beyond what its arrays ask for
     private_bytes: int = 0
     stack_top: int = 0  # where the next private object goes; a returning call lowers it again
+
+    @property
+    def own_shared_bytes(self) -> int:
+        """What the driver counts for the kernel. The object that stands for the driver's own part comes last."""
+        drivers = [local.offset for local in self.locals if local.name == RESERVED_SHARED]
+        return min(drivers, default=self.shared_bytes) - self.shared_padding
 
     def add_variable(
         self, name: str, size: int, written: bool = True, read_only: bool = False, checks: Checks = Checks.ALL
@@ -83,6 +91,12 @@ class MemoryMap:
         self.shared_bytes = max(self.shared_bytes, offset + size)
         self.locals.append(LocalObject(name, Space.SHARED, offset, size, element_bytes))
         return self.locals[-1]
+
+    def add_dynamic_shared(self, name: str, alignments: Iterable[int], element_bytes: int) -> LocalObject:
+        align, start = max([16, *alignments]), self.shared_bytes
+        wider = max(align, DYNAMIC_ALIGNMENT[self.shape.target.vendor])
+        self.shared_padding = -start % wider - -start % align
+        return self.add_shared(name, self.shape.shared_bytes, wider, element_bytes)
 
     def add_private(self, name: str, size: int, align: int, element_bytes: int = 1) -> LocalObject:
         offset = max(self.stack_top, 1)  # unoptimised code compares pointers with null

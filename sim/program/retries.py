@@ -11,6 +11,7 @@ Known = dict[Variable, int]
 UNSEEN = (
     Opcode.LOAD,
     Opcode.CLOCK,
+    Opcode.CHECK,
     Opcode.SPIN,
     Opcode.FENCE,
     Opcode.SINK,

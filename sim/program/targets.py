@@ -10,6 +10,9 @@ from sim.common.errors import InputError
 
 KIB = 1024
 PORTABLE_STATIC_SHARED, MOST_STATIC_SHARED = 48 * KIB, 227 * KIB  # what ptxas allows
+# An NVIDIA multiprocessor has four register files, each with 512 registers for each lane of its warps.
+PARTITIONS, LANE_REGISTERS, REGISTER_STEP = 4, 512, 8
+FEWEST_REGISTERS, MOST_REGISTERS = 24, 256
 
 
 @dataclass(frozen=True)
@@ -71,14 +74,38 @@ class Target:
             return TARGETS[f"sm_{self.version}f"]
         return self
 
-    def capacity(self, threads: int, shared_bytes: int) -> int:
-        """How many workgroups of this size the chip holds at once. Registers are not counted."""
+    @property
+    def reserved_shared(self) -> int:
+        """The bytes of shared memory that the driver adds to each workgroup's: 1 KiB from sm_80."""
+        return self.shared_per_unit - self.shared_per_group
+
+    def allocated_shared(self, size: int) -> int:
+        """NVIDIA's units of allocation are those of `cuda_occupancy.h`."""
+        return size if self.is_amd else size + -size % (128 if self.generation >= 8 else 256)
+
+    def capacity(self, threads: int, shared_bytes: int, registers: int = 0) -> int:
+        """How many workgroups of this size the chip holds at once. Registers count only if they are known."""
         limits = (
             self.groups_per_unit,
             self.threads_per_unit // threads,
-            self.shared_per_unit // max(shared_bytes, 1),
+            self.shared_per_unit // max(self.allocated_shared(shared_bytes) + self.reserved_shared, 1),
+            warps_that_fit(registers) // -(-threads // 32) if registers else self.groups_per_unit,
         )
         return self.units * max(1, min(limits))
+
+
+def allocated_registers(count: int) -> int:
+    return count + -count % REGISTER_STEP
+
+
+def warps_that_fit(registers: int) -> int:
+    """On an NVIDIA multiprocessor, if each thread has so many."""
+    return PARTITIONS * (LANE_REGISTERS // allocated_registers(registers))
+
+
+def registers_that_fit(warps: int) -> int:
+    """For each thread, if an NVIDIA multiprocessor is to hold so many warps."""
+    return LANE_REGISTERS // -(-warps // PARTITIONS) // REGISTER_STEP * REGISTER_STEP
 
 
 # The number of units is that of the largest common part, or a guess for a chip that is not sold yet.

@@ -86,6 +86,9 @@ class Opcode(IntEnum):
     FENCE = auto()
     SPIN = auto()  # the head of a loop that may be waiting for another thread
     CLOCK = auto()
+    CHECK = (
+        auto()
+    )  # a fault for the lanes that run it or, if it has inputs, for those that differ from the first
     SINK = auto()  # the rest of this group exists only in runs that track values
     LOAD_TAGS = auto()
     STORE_TAGS = auto()
@@ -198,6 +201,8 @@ class Hazard(IntEnum):
     DIVERGENCE = auto()
     SPLIT_BARRIER = auto()
     NOT_A_MEMBER = auto()
+    PARTIAL_WARP = auto()
+    BROKEN_RULE = auto()
     TRAP = auto()
     UNDEFINED_USE = auto()
 

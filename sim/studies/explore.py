@@ -18,7 +18,7 @@ FIRST_WAVE, OTHER_WAVES = 1, ~1
 EXTREMES = {
     "waves run in order, and operations in flight land late": Schedule(),
     "waves and workgroups run in reverse, and operations land at once": Schedule(
-        reverse_waves=True, reverse_groups=True, landing=Landing.AT_ONCE
+        reverse_waves=True, reverse_groups=True, landing=Landing.AT_ONCE, cancels=False
     ),
     "the first wave runs ahead": Schedule(slow_waves=OTHER_WAVES, landing=Landing.AT_ONCE),
     "the last wave runs ahead": Schedule(slow_waves=OTHER_WAVES, reverse_waves=True, landing=Landing.AT_ONCE),

@@ -185,7 +185,7 @@ def price(flat: FlatProgram, p: Parameters) -> NDArray[Any]:
             cost["issue"], cost["serial"] = slots * slot, max(slots * slot, depth * p.alu_latency)
         elif isinstance(step, Block):
             cost["serial"] = p.branch_latency
-        elif step.opcode in (Opcode.SPIN, Opcode.REARRANGE) or step in free:
+        elif step.opcode in (Opcode.SPIN, Opcode.REARRANGE, Opcode.CHECK) or step in free:
             cost["issue"] = cost["serial"] = 0
             if step.opcode == Opcode.SPIN:
                 may_spin[instruction.target : instruction.otherwise + 1] = True

@@ -156,18 +156,10 @@ def test_st_async_completes_on_the_remote_barrier():
 
 def test_red_async_adds_to_what_st_bulk_zeroed():
     zero = "@%first st.bulk.weak.shared::cta [buf], 128, 0; "
-    add = f"red.async.relaxed.cluster.shared::cluster.{ON_BARRIER}.add.u32 [buf], %t, [bar]; "
-    assert list(output(zero + init(1) + expect(128) + add + wait() + SHOW)[:2]) == [sum(range(32)), 0]
-
-
-def test_a_request_to_cancel_a_cluster_fails():
-    body = (
-        f"@%first clusterlaunchcontrol.try_cancel.async.shared::cta.{ON_BARRIER}.b128 [buf], [bar]; {wait()}"
-        "{ .reg .b128 response; ld.shared.b128 response, [buf]; "
-        "clusterlaunchcontrol.query_cancel.is_canceled.pred.b128 %p, response; } "
-        "selp.u32 %a, 1, 2, %p; st.global.u32 [%out_mine], %a;"
-    )
-    assert output(init(1) + expect(16) + body)[0] == 2
+    aim = "xor.b32 %a, %rank, 1; mov.u32 %b, buf; mapa.shared::cluster.u32 %b, %b, %a; "
+    add = f"red.async.relaxed.cluster.shared::cluster.{ON_BARRIER}.add.u32 [%b], %t, [%peer]; "
+    body = zero + init(1, CLUSTER_SYNC) + expect(128) + aim + add + wait(how="try_wait.parity.cluster") + SHOW
+    assert list(output(body + CLUSTER_SYNC, cluster=2)[:2]) == [sum(range(32)), 0]
 
 
 def tile_load(corner, size, mode="tile", rank=None):

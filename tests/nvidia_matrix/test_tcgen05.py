@@ -439,3 +439,23 @@ def test_intrinsics():
     result = run(text, args, grid=1, block=32, target="sm_100a")
     result.assert_clean()
     assert (np.hstack(result.buffers["out"]) == A[:16] @ B.T * np.array([1] + [1.5] * 15)[:, None]).all()
+
+
+@pytest.mark.parametrize(
+    ("uses", "last_a", "expected"),
+    [
+        ("fill use lastuse", "%a", []),
+        ("fill use", "%b", ["barrier-misuse"]),
+        ("use", "%a", ["barrier-misuse"]),
+        ("fill lastuse use", "%a", ["barrier-misuse"]),
+        ("fill discard lastuse", "%a", ["barrier-misuse"]),
+    ],
+)
+def test_the_collector_buffer_must_hold_the_same_a(uses, last_a, expected):
+    operands = ["%a"] * uses.count(" ") + [last_a]
+    products = "".join(
+        mma(a=a).replace("kind::f16", f"kind::f16.collector::a::{use}")
+        for use, a in zip(uses.split(), operands, strict=True)
+    )
+    result, _ = run_ptx(READY + products + DONE + CLOSE, **TILES | {"shared": np.zeros(16384, np.uint8)})
+    assert [finding.kind for finding in result.findings] == expected

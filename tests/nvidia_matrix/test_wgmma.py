@@ -180,3 +180,11 @@ def test_one_arrival_after_a_wait_frees_a_stage_for_the_warpgroup(signaller, lef
     result, _ = run_ptx(body, **TILES)
     assert [finding.kind for finding in result.findings] == expected
     assert expected or "stand for its warpgroup" in result.report(notes=True)
+
+
+@pytest.mark.parametrize(
+    "before", ["and.b32 %x0, %t, 1; cvt.u64.u32 %offset, %x0; add.u64 %b, %b, %offset; ", "@%first ret; "]
+)
+def test_a_product_needs_whole_warps_with_one_descriptor(before):
+    result, _ = run_ptx(OPERANDS + before + FENCE + MMA + COMMIT + wait(0), **TILES)
+    assert [finding.kind for finding in result.findings] == ["barrier-divergence"]

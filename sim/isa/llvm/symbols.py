@@ -13,7 +13,6 @@ from sim.readers.llvm.types import Array, Ptr, Record, Type, Vector
 
 SHARED_SPACE = 3
 FIRST_FUNCTION = 0x1000  # functions have addresses in the null window, so they cannot be read
-DYNAMIC_ALIGNMENT = {"amd": 16, "nvidia": 1024}  # swizzled tiles count on the latter
 
 
 def element_bytes(context: Context, kind: Type) -> int:
@@ -89,11 +88,10 @@ def place_dynamic_shared(context: Context) -> None:
     ]
     if not arrays and not b.shape.shared_bytes:
         return
-    align = max([DYNAMIC_ALIGNMENT[b.target.vendor], *(_alignment(context, array) for array in arrays)])
     name, element = (
         (arrays[0].name, element_bytes(context, arrays[0].type)) if arrays else ("dynamic shared memory", 1)
     )
-    local = b.memory.add_shared(name, b.shape.shared_bytes, align, element)
+    local = b.memory.add_dynamic_shared(name, (_alignment(context, array) for array in arrays), element)
     for array in arrays:
         context.symbols[array.name] = b.address_of(local, context.layout.bits(Ptr(SHARED_SPACE)))
 

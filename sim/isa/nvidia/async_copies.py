@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from sim.atomics.ordering import merge_classes, proxy_fence
 from sim.barriers.mbarrier import Arrival
+from sim.common.findings import Kind
 from sim.handlers.call import Call
 from sim.handlers.commit_groups import BULK_QUEUES, commit_group, wait_group
 from sim.handlers.memory import queue_actor
@@ -16,7 +17,7 @@ from sim.isa.nvidia.mbarriers import local_barriers, shared_operand
 from sim.isa.nvidia.nvvm import nvvm
 from sim.isa.nvidia.statement import Statement, ptx
 from sim.isa.nvidia.unawaited import Unawaited
-from sim.program.blocks import Fact
+from sim.program.blocks import Fact, Rule
 from sim.program.values import Value, Values, regroup
 from sim.state.codes import Order, Planes, Queue, Scope
 
@@ -53,15 +54,20 @@ def _is_all_or_nothing(wanted: Value, size: int) -> bool:
 
 
 @ptx("cp.async.{ca,cg}")
-def _copy(s: Statement, _: str) -> None:
+def _copy(s: Statement, cache: str) -> None:
     s.ignore_cache_hints()
     b, size = s.b, s.immediate(2)
-    if size not in (4, 8, 16):
-        raise ValueError(f"it copies 4, 8 or 16 bytes, not {size}")
+    if size not in (4, 8, 16) or (cache == "cg" and size != 16):
+        raise ValueError(f"it copies {'16' if cache == 'cg' else '4, 8 or 16'} bytes, not {size}")
     to, source = s.address(0, s.space(), size), s.address(1, s.space(), size)
     wanted = b.const(32, size)
     if len(s) > 3:
         wanted = s.predicate(3).select(0, wanted) if s.width(3) == 1 else s.source(3, 32)
+    if not _is_all_or_nothing(wanted, size):
+        rule = Rule(
+            Kind.INVALID_ACCESS, f"the source size of cp.async is more than the {size} bytes that it copies"
+        )
+        b.forbid(wanted.compare("ugt", size), rule)
     with b.in_flight(Queue.ASYNC_COPY, AWAITED_BY):
         b.store(to, _load_some(b, source, size, wanted))
     b.state(Unawaited, Queue.ASYNC_COPY).issue()

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from sim.common.findings import Kind
 from sim.isa.emitter import Atomicity
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.nvidia.nvvm import as_ptx, nvvm
 from sim.isa.nvidia.statement import Statement, ptx
 from sim.isa.nvidia.types import Type
 from sim.isa.subnormals import NOTHING, atomic_update
-from sim.state.codes import Order, Planes, Scope
+from sim.program.blocks import Rule
+from sim.state.codes import Order, Planes, Scope, Space
 
 ATOMICRMW_NAMES = {"exch": "xchg", "inc": "uinc_wrap", "dec": "udec_wrap"}
 OPERATIONS = ("add", "and", "or", "xor", "min", "max", "inc", "dec", "exch")
@@ -29,6 +31,9 @@ def _atomic(s: Statement, name: str) -> None:
     returns, operation, count, kind = name == "atom", s.required("cas", *OPERATIONS), s.vector(), s.type()
     atomicity, size = Atomicity(s.scope(Scope.DEVICE), s.order(Order.RELAXED)), kind.bits // 8
     at = s.address(int(returns), s.space(), size * count)
+    if at.space in (Space.FLAT, Space.PRIVATE):
+        rule = Rule(Kind.INVALID_ACCESS, f"{name} is given an address in local memory")
+        s.b.forbid(s.b.lies_in(s.flat(at), Space.PRIVATE), rule)
     if operation == "cas":
         expected, new = s.source(2, kind), s.source(3, kind)
         s.write(0, s.b.compare_and_swap(at, expected, new, atomicity, atomicity.order & Order.ACQUIRE))

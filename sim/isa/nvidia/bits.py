@@ -5,6 +5,7 @@ from __future__ import annotations
 from sim.isa import integers
 from sim.isa.nvidia.nvvm import nvvm
 from sim.isa.nvidia.statement import Statement, ptx
+from sim.isa.nvidia.undefined import undefined_where
 from sim.program.values import Value, pack
 
 # For each of prmt's modes and each value of its two selector bits, the generic mode's selector.
@@ -110,7 +111,10 @@ def _find_nth_set(s: Statement) -> None:
         too_few = integers.popcount(ahead & _low_ones(mask, distance + step)).compare("ult", count)
         distance = too_few.select(distance + step, distance)
     found = count.eq(0).select(ahead.resize(1), integers.popcount(ahead).compare("uge", count))
-    s.write(0, found.select(down.select(base - distance, base + distance), -1))
+    position = found.select(down.select(base - distance, base + distance), -1)
+    s.write(
+        0, undefined_where(s.b, base.compare("ugt", 31), position, "the result of fns for a base above 31")
+    )
 
 
 @ptx("bfe")

@@ -25,8 +25,9 @@ from sim.isa.nvidia.nvvm import as_ptx, nvvm
 from sim.isa.nvidia.statement import Statement, ptx
 from sim.isa.nvidia.tensor_maps import CHUNK
 from sim.isa.nvidia.unawaited import Unawaited
-from sim.native.primitives import bits
-from sim.program.blocks import Fact
+from sim.isa.nvidia.undefined import in_shared_memory
+from sim.native.primitives import bits, lowest
+from sim.program.blocks import Fact, Rule
 from sim.program.values import Value, Values
 from sim.state.codes import Access, Planes, Queue, Space
 
@@ -80,6 +81,19 @@ def _reduction(s: Statement) -> Reduction:
     )
 
 
+def _own_rank(call: Call) -> int:
+    return call.group % call.running.launch.cluster_size
+
+
+def check_barrier_is_near(call: Call, lane: int, to: int, barrier: int, in_pairs: bool = False) -> None:
+    """For the instructions whose mbarrier must be in the block that they write to, or else in its pair."""
+    written, signalled = rank_of(to), rank_of(barrier)
+    ranks = range(call.running.launch.cluster_size)
+    if written >> in_pairs != signalled >> in_pairs and written in ranks and signalled in ranks:
+        message = f"{call.site.name} writes to rank {written}, but its mbarrier is in rank {signalled}"
+        call.report(Kind.BARRIER_MISUSE, message, lane=lane, rule="far barrier")
+
+
 def _has_size(call: Call, lane: int, size: int, unit: int) -> bool:
     if size % unit or size > call.running.memory.shared_bytes:
         message = f"its size, {size} bytes, must be a multiple of {unit} that fits in shared memory"
@@ -97,6 +111,9 @@ def _bulk(s: Statement, reduces: str) -> None:
 
     def to_shared(call: Call, lane: int, to: int, source: int, size: int, barrier: int, *mask: int) -> None:
         fits = _has_size(call, lane, size, CHUNK)
+        if source_space == Space.SHARED and rank_of(to) == _own_rank(call):
+            message = "a bulk copy from shared memory must go to another block's"
+            call.report(Kind.INVALID_ACCESS, message, lane=lane, note=True, rule="own block")
         for target, signalled in destinations(call, lane, to, barrier, mask):
             for copy in to_mbarrier(call, lane, signalled, size):
                 value = copy.load(np.array([source]), size * fits, source_space, CHUNK)
@@ -122,8 +139,24 @@ def _bulk(s: Statement, reduces: str) -> None:
 
 @ptx("cp.async.bulk.prefetch")
 def _prefetch(s: Statement) -> None:
-    """Caches are not modelled, so no form of this has an effect."""
+    """Caches are not modelled, so this has no effect."""
+    if "tensor" not in s.qualifiers:
+        address, size = s.address(0, Space.GLOBAL).value, s.source(1, 32)
+        rule = Rule(
+            Kind.INVALID_ACCESS, f"the address and size of a bulk prefetch must be multiples of {CHUNK}"
+        )
+        s.b.forbid(((address.resize(32) | size) & CHUNK - 1).ne(0), rule)
     s.qualifiers.clear()
+
+
+def _check_ranks(call: Call, lane: int, action: str, to: int, barrier: int) -> None:
+    check_barrier_is_near(call, lane, to, barrier)
+    if call.running.launch.cluster_size == 1:
+        message = f"{action}.async needs a cluster of more than one block"
+        call.report(Kind.INVALID_ACCESS, message, lane=lane, rule="own block")
+    elif action == "red" and rank_of(to) == _own_rank(call):
+        message = "red.async must go to the shared memory of another block"
+        call.report(Kind.INVALID_ACCESS, message, lane=lane, rule="own block")
 
 
 @ptx("{st,red}.async")
@@ -141,12 +174,14 @@ def _store_async(s: Statement, action: str) -> None:
         if call.tracking:
             tags = np.stack([call.tags(2 + index) for index in range(len(words))], axis=1).repeat(4, axis=1)
         for (to, barrier), lanes in by_operands(call).items():
+            _check_ranks(call, lowest(lanes), action, to, barrier)
             for lane in bits(lanes):
                 value = Bytes(data[[lane]], None if tags is None else tags[[lane]])
                 for copy in to_mbarrier(call, lane, barrier, data.shape[1], Access.READ, is_store=True):
                     copy.store(np.array([to]), value, space, data.shape[1], reduction)
 
     s.b.program.keeps_shared_history = True
+    in_shared_memory(s.b, s.address(0, space))
     effect = s.b.handler(store, [shared_operand(s, 0, space), shared_operand(s, 2, space)], words)
     effect.site.facts[Fact.AWAITED_BY] = AWAITED_ON_MBARRIER
 
@@ -164,7 +199,8 @@ def _zero(s: Statement) -> None:
                 zeros = Bytes(np.zeros((1, size * _has_size(call, lane, size, 8)), np.uint8))
                 Transfer(call, thread, thread).store(np.array([to]), zeros, Space.SHARED, 8)
 
-    s.b.handler(zero, [shared_operand(s, 0, s.space()), s.source(1, 64)])
+    in_shared_memory(s.b, s.address(0, space := s.space()))
+    s.b.handler(zero, [shared_operand(s, 0, space), s.source(1, 64)])
 
 
 def refuse_later_flags(call: Intrinsic, known: int) -> None:
@@ -195,6 +231,7 @@ nvvm(
     "llvm.nvvm.cp.async.bulk.shared.cta.to.global.bytemask",
     "cp.async.bulk.global.shared::cta.bulk_group.cp_mask [$0], [$1], $2, $5;",
 )
-nvvm("llvm.nvvm.cp.async.bulk.{prefetch.L2,tensor.prefetch.*}", "cp.async.bulk.prefetch;")
+nvvm("llvm.nvvm.cp.async.bulk.prefetch.L2", "cp.async.bulk.prefetch [$0], $1;")
+nvvm("llvm.nvvm.cp.async.bulk.tensor.prefetch.*", "cp.async.bulk.prefetch.tensor;")
 nvvm("llvm.nvvm.st.async.i{32,64,128}", f"st.async.shared::cluster.{ON_MBARRIER}.b#0 [$0], $1, [$2];")
 nvvm("llvm.nvvm.st.bulk{,.shared.cta}", "st.bulk$s0 [$0], $1, $2;")

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from sim.common.errors import Unsupported
 from sim.isa.llvm.stack import Stack
-from sim.isa.nvidia.names import Destination, TargetList
+from sim.isa.nvidia.names import Destination, Register, TargetList
 from sim.isa.nvidia.nvvm import nvvm
 from sim.isa.nvidia.statement import Statement, ptx
-from sim.readers.ptx.model import Name, Operand
+from sim.program.values import Value
+from sim.readers.ptx.model import Group, Name, Operand
 
 
 def _label(s: Statement, operand: Operand) -> Destination:
@@ -18,16 +19,26 @@ def _label(s: Statement, operand: Operand) -> Destination:
     raise ValueError("its target is no label of this function")
 
 
+def _check_uniform(s: Statement, *targets: Value) -> None:
+    """`.uni` promises that the lanes which run an instruction together all go the same way."""
+    if s.take("uni"):
+        b, guard = s.b, s.b.guard
+        b.guard = None
+        b.require_uniform([] if guard is None else [guard], "predicates")
+        b.guard = guard
+        b.require_uniform(targets, "targets")
+
+
 @ptx("bra")
 def _branch(s: Statement) -> None:
-    s.take("uni")
+    _check_uniform(s)
     _label(s, s.operand(0)).go(s.b)
 
 
 @ptx("brx.idx")
 def _indexed_branch(s: Statement) -> None:
-    s.take("uni")
     index, targets = s.source(0, 32), s.meaning(s.operand(1))
+    _check_uniform(s, index)
     if not isinstance(targets, TargetList):
         raise ValueError("it needs a list of .branchtargets")
     for position, name in enumerate(targets.names):
@@ -38,15 +49,16 @@ def _indexed_branch(s: Statement) -> None:
 
 @ptx("call")
 def _call(s: Statement) -> None:
-    s.take("uni")
     if s.emit_call is None:
         raise Unsupported("a call in inline asm")
+    callee = s.operand(int(isinstance(s.operand(0), Group)))
+    _check_uniform(s, *([s.value(callee, 64)] if isinstance(s.meaning(callee), Register) else []))
     s.emit_call(s)
 
 
 @ptx("ret")
 def _return(s: Statement) -> None:
-    s.take("uni")
+    _check_uniform(s)
     if s.names.routine.returns_to is None:
         raise Unsupported("ret in inline asm")
     s.names.routine.returns_to.go(s.b)
@@ -84,13 +96,11 @@ def _restore_stack(s: Statement) -> None:
     s.b.write(_stack(s).top, s.source(0, s.type()).resize(32))
 
 
-@ptx("nanosleep.u32", "pmevent", "pmevent.mask", "setmaxnreg.inc", "setmaxnreg.dec")
+@ptx("nanosleep.u32", "pmevent", "pmevent.mask")
 def _pace(s: Statement) -> None:
     """These change only timing. With no effect emitted, a back-off loop still counts as waiting."""
-    s.take("sync", "aligned", "u32")
 
 
 nvvm("llvm.nvvm.exit", "exit;")
 nvvm("llvm.nvvm.nanosleep", "nanosleep.u32 $0;")
 nvvm("llvm.nvvm.pm.event.mask", "pmevent.mask $0;")
-nvvm("llvm.nvvm.setmaxnreg.{inc,dec}.sync.aligned.u32", "setmaxnreg.#0.sync.aligned.u32 $0;")

@@ -1,7 +1,7 @@
 """Floating-point arithmetic, packed and of mixed precision too (PTX ISA 9.7.3 to 9.7.5).
 
 An approximation gives the correctly rounded result, which is within every bound that the ISA states.
-The exception is `div.approx` of a huge divisor, for which the ISA states the result.
+The ISA states more for `div.approx` of a huge divisor, and for `.approx.ftz.f64`, which has only a high word.
 """
 
 from __future__ import annotations
@@ -32,6 +32,7 @@ CLASSES = {
     "normal": 0x168,
     "subnormal": 0x90,
 }
+HIGH_WORD = 0xFFFF_FFFF << 32
 NVVM_TYPES = {"f": "f32", "d": "f64", "f16": "f16", "f16x2": "f16x2", "bf16": "bf16", "bf16x2": "bf16x2"}
 
 
@@ -115,6 +116,7 @@ def _extremum(s: Statement, kind: Type, name: str) -> Value:
 @ptx("{rcp,sqrt,rsqrt,sin,cos,tanh,lg2,ex2}")
 def _function(s: Statement, name: str) -> None:
     s.expect_operands(2)
+    is_coarse = {"approx", "ftz", "f64"} <= set(s.qualifiers)
     kind, direction = s.type(), _direction(s)
     form = format_of(kind)
 
@@ -128,7 +130,11 @@ def _function(s: Statement, name: str) -> None:
             return floats.convert(floats.arithmetic("fdiv", F64, floats.constant(x, F64, 1), root), F64, form)
         return floats.library(LIBRARY_NAMES[name], form, x)
 
-    s.write(0, _apply(s, kind, compute))
+    def from_high_word(x: Value) -> Value:
+        result = compute(x & HIGH_WORD)
+        return floats.is_nan(result, form).select(form.sign - 1, result + (1 << 31)) & HIGH_WORD
+
+    s.write(0, _apply(s, kind, from_high_word if is_coarse else compute))
 
 
 @ptx("copysign")

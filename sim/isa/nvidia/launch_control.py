@@ -1,23 +1,52 @@
 """`clusterlaunchcontrol`, by which a cluster takes over the work of one that has not started.
 
-A request may fail (PTX ISA, "clusterlaunchcontrol.try_cancel"), and here each one does: every cluster runs,
-and does its own work.
+A request takes the next cluster that is due to start, which then never does, and fails once none is left (PTX ISA,
+"clusterlaunchcontrol.try_cancel"). It may always fail, and in some schedules every one does.
 """
 
 from __future__ import annotations
 
 import numpy as np
 
+from sim.barriers.moments import Moment, now
 from sim.barriers.transfers import to_mbarrier
+from sim.common.findings import Kind
 from sim.handlers.call import Call
+from sim.handlers.cancellations import Cancellations
 from sim.handlers.memory import Bytes
-from sim.isa.nvidia.bulk_copies import AWAITED_ON_MBARRIER, ON_MBARRIER, destinations, issue
+from sim.handlers.running import Running
+from sim.isa.nvidia.bulk_copies import (
+    AWAITED_ON_MBARRIER,
+    ON_MBARRIER,
+    check_barrier_is_near,
+    destinations,
+    issue,
+)
 from sim.isa.nvidia.mbarriers import shared_operand
 from sim.isa.nvidia.nvvm import nvvm
 from sim.isa.nvidia.statement import Statement, ptx
+from sim.isa.nvidia.undefined import in_shared_memory, undefined_where
 from sim.state.codes import Space
 
-RESPONSE_BYTES = 16  # the three coordinates of the cancelled cluster, then whether there is one
+RESPONSE_BYTES = 16  # the three coordinates of the cancelled cluster's first block, then one of these
+CANCELLED, FAILED = 1, 0xFA11ED
+NO_CLUSTER = "the block index in a failed request to cancel"
+
+
+def _failures_seen(running: Running) -> dict[int, Moment]:
+    """In one block, the first for each warp."""
+    return {}
+
+
+def _response(call: Call, lane: int) -> Bytes:
+    running, words = call.running, (0, 0, 0, FAILED)
+    for seen in running.state(_failures_seen, call.group).values():
+        if not seen.unknown_to(call.wave, 1 << lane):
+            message = "a block asks to cancel a cluster after it has seen such a request fail"
+            call.report(Kind.BARRIER_MISUSE, message, seen.step, lane=lane)
+    if (cluster := running.state(Cancellations).take()) is not None:
+        words = (*running.launch.workgroup_at(cluster * running.launch.cluster_size), CANCELLED)
+    return Bytes(np.array([words], "<u4").view(np.uint8))
 
 
 @ptx("clusterlaunchcontrol.try_cancel.async")
@@ -26,24 +55,38 @@ def _try_cancel(s: Statement) -> None:
     space, masks = s.space(), [(1 << s.b.shape.cluster_size) - 1] * s.take("multicast::cluster::all")
 
     def respond(call: Call, lane: int, to: int, barrier: int) -> None:
+        response = _response(call, lane)
+        check_barrier_is_near(call, lane, to, barrier)
         for target, signalled in destinations(call, lane, to, barrier, masks):
             for copy in to_mbarrier(call, lane, signalled, RESPONSE_BYTES):
-                refusal = Bytes(np.zeros((1, RESPONSE_BYTES), np.uint8))
-                copy.store(np.array([target]), refusal, Space.CLUSTER, RESPONSE_BYTES)
+                copy.store(
+                    np.array([target]), response, Space.CLUSTER if masks else Space.SHARED, RESPONSE_BYTES
+                )
 
+    s.b.program.cancels = True
+    in_shared_memory(s.b, s.address(0, space))
     issue(s, respond, [shared_operand(s, 0, space), shared_operand(s, 1, space)], AWAITED_ON_MBARRIER)
+
+
+def _see_failure(call: Call) -> None:
+    call.running.state(_failures_seen, call.group).setdefault(call.wave.actor, now(call, call.lanes))
 
 
 @ptx("clusterlaunchcontrol.query_cancel.is_canceled")
 def _is_cancelled(s: Statement) -> None:
     s.take("pred", "b128")
-    s.write(0, s.source(1, 128).field(96, 32).ne(0))
+    outcome = s.source(1, 128).field(96, 32)
+    with s.b.guarded(outcome.eq(FAILED)):
+        s.b.handler(_see_failure)
+    s.write(0, outcome.eq(CANCELLED))
 
 
 @ptx("clusterlaunchcontrol.query_cancel.get_first_ctaid{,::x,::y,::z}")
 def _cancelled_block(s: Statement, axis: str) -> None:
     s.take("v4", "b32", "b128")
-    words = [s.source(1, 128).field(low, 32) for low in range(0, 128, 32)]
+    response = s.source(1, 128)
+    response = undefined_where(s.b, response.field(96, 32).eq(FAILED), response, NO_CLUSTER)
+    words = [response.field(low, 32) for low in range(0, 128, 32)]
     s.write(0, words["xyz".index(axis[-1])] if axis else words)
 
 

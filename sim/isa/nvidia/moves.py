@@ -79,12 +79,18 @@ def _loaded(s: Statement, kind: Type, count: int) -> Values:
     return regroup(s.b.load(at, unit, bits // unit, _atomicity(s)), widths)
 
 
-@ptx("ld", "ldu")
+@ptx("ld")
 def _load(s: Statement) -> None:
     s.ignore_cache_hints()
     s.take("ca", "cg", "cs", "lu", "cv", "nc")
     count, kind = s.vector(), s.type()
     s.write(0, _loaded(s, kind, count), kind.signs)
+
+
+@ptx("ldu")
+def _load_uniform(s: Statement) -> None:
+    s.b.require_uniform([s.value(s.memory(1).base, 64)], "addresses")
+    _load(s)
 
 
 @ptx("st")
@@ -145,7 +151,9 @@ def _create_policy(s: Statement) -> None:
 
 
 @intrinsic("llvm.nvvm.{ldg,ldu}.global.{i,f,p}")
-def _load_read_only(call: Intrinsic, *_: str) -> Result:
+def _load_read_only(call: Intrinsic, name: str, _: str) -> Result:
+    if name == "ldu":
+        call.b.require_uniform([call[0]], "addresses")
     return load_value(call.context, call.address(0, call.immediate(1)), call.result_type)
 
 

@@ -43,20 +43,27 @@ def _extent(b: Emitter, name: str, axis: str) -> Value:
     return b.const(32, (b.shape.block if name == "ntid" else b.shape.cluster)[index])
 
 
-@special_register("%{nwarpid,nsmid,gridid,warpsize,cluster_nctarank,is_explicit_cluster,current_graph_exec}")
+@special_register("%{nwarpid,nsmid,warpsize,cluster_nctarank,is_explicit_cluster,current_graph_exec}")
 @special_register("%{dynamic_smem_size,total_smem_size,aggr_smem_size}")
 def _launch_constant(b: Emitter, name: str) -> Value:
+    allocated = b.target.allocated_shared(b.memory.own_shared_bytes)
     numbers = {
         "nwarpid": b.target.threads_per_unit // b.wave_size,
         "nsmid": b.target.units,
-        "gridid": 1,
         "warpsize": b.wave_size,
         "cluster_nctarank": b.shape.cluster_size,
         "is_explicit_cluster": b.shape.cluster_size > 1,
         "current_graph_exec": 0,
         "dynamic_smem_size": b.shape.shared_bytes,
+        "total_smem_size": allocated,
+        "aggr_smem_size": allocated + b.target.reserved_shared,
     }
-    return b.const(32, numbers.get(name, b.memory.shared_bytes))
+    return b.const(32, numbers[name])
+
+
+@special_register("%gridid")
+def _grid_number(b: Emitter) -> Value:
+    return b.handler(lambda call: call.output(0, call.running.launch.number + 1), outputs=[64]).outputs[0]
 
 
 special_register("%laneid")(Emitter.lane)

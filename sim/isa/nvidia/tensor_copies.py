@@ -23,6 +23,7 @@ from sim.isa.nvidia.bulk_copies import (
     AWAITED_IN_GROUP,
     AWAITED_ON_MBARRIER,
     ON_MBARRIER,
+    check_barrier_is_near,
     destinations,
     issue,
     multicast_mask,
@@ -133,6 +134,7 @@ def _tensor_copy(s: Statement, reduces: str) -> None:
         raw = read_map(call, reader or Accessor(call.wave.actor, lane), *found)
         if box := _box(call, lane, raw, rest[:count], four_rows):
             for target, signalled in destinations(call, lane, to, barrier, rest[count:], in_pairs):
+                check_barrier_is_near(call, lane, target, signalled, in_pairs)
                 for copy in to_mbarrier(call, lane, signalled, box.size, map_reader=reader):
                     box.load(copy, target, to_space)
 

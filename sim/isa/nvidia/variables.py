@@ -8,7 +8,7 @@ import numpy as np
 
 from sim.common.errors import InputError, Unsupported
 from sim.isa.emitter import Emitter
-from sim.isa.llvm.symbols import DYNAMIC_ALIGNMENT, FIRST_FUNCTION
+from sim.isa.llvm.symbols import FIRST_FUNCTION
 from sim.isa.nvidia.bodies import layout
 from sim.isa.nvidia.names import Meaning, MemorySymbol
 from sim.isa.nvidia.types import TYPES, literal_bits
@@ -76,9 +76,10 @@ class Statics:
         """All arrays of unknown size are the same memory, which comes after everything else."""
         b, arrays = self.b, self.dynamic
         if arrays or b.shape.shared_bytes:
-            align = max([DYNAMIC_ALIGNMENT["nvidia"], *(array.align for array in arrays)])
             name, element = (arrays[0].name, layout(arrays[0])[2]) if arrays else ("dynamic shared memory", 1)
-            address = b.address_of(b.memory.add_shared(name, b.shape.shared_bytes, align, element))
+            address = b.address_of(
+                b.memory.add_dynamic_shared(name, (array.align for array in arrays), element)
+            )
             self.symbols |= dict.fromkeys(arrays, MemorySymbol(address, Space.SHARED))
 
     def of_module(self) -> dict[str, Meaning]:

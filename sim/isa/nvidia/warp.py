@@ -13,16 +13,16 @@ import numpy as np
 from sim.handlers.call import LANE_BITS, Call
 from sim.isa import floats, integers
 from sim.isa.combining import combining
-from sim.isa.emitter import NO_LANE, Address, Emitter
+from sim.isa.emitter import NO_LANE, Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.nvidia.atomics import llvm_operation
 from sim.isa.nvidia.nvvm import as_ptx, nvvm
 from sim.isa.nvidia.statement import Statement, ptx
-from sim.program.values import LocalObject, Value, pack
-from sim.state.codes import Meets, Space
+from sim.isa.nvidia.undefined import undefined_where
+from sim.program.values import Value, pack
+from sim.state.codes import Meets
 
-# No variable lies at offset 0 of private memory, so nothing ever writes this.
-ABSENT_LANE = LocalObject("the value of a lane that took no part in the shuffle", Space.PRIVATE, 0, 1)
+ABSENT_LANE = "the value of a lane that took no part in the shuffle"
 
 
 class Collective(IntEnum):
@@ -64,14 +64,6 @@ def _elect(s: Statement) -> None:
     s.write(0, [leader, leader.eq(s.b.lane())])
 
 
-def _uninitialised(b: Emitter, wanted: Value) -> Value:
-    if ABSENT_LANE not in b.memory.locals:
-        b.memory.locals.append(ABSENT_LANE)
-        b.memory.private_bytes = max(b.memory.private_bytes, ABSENT_LANE.size)
-    with b.guarded(wanted):
-        return b.load(Address(b.address_of(ABSENT_LANE), Space.PRIVATE), 8)[0].resize(32, signs=True)
-
-
 @ptx("shfl")
 def _shuffle(s: Statement) -> None:
     s.take("b32")
@@ -87,7 +79,7 @@ def _shuffle(s: Statement) -> None:
     marked = pack([s.source(1, 32), b.const(32, 1)])
     got = b.permute(marked, inside.select(source, lane), 0, _members(s), Collective[mode.upper()])
     absent = got.field(32, 32).eq(0)
-    s.write(0, [absent.select(_uninitialised(b, absent), got.field(0, 32)), inside])
+    s.write(0, [undefined_where(b, absent, got.field(0, 32), ABSENT_LANE), inside])
 
 
 @ptx("vote")

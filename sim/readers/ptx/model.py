@@ -152,5 +152,6 @@ class Module:
     lines: list[str]
     version: tuple[int, ...] = ()
     target: str | None = None
+    is_debug: bool = False
     functions: dict[str, Function] = field(default_factory=dict)
     variables: dict[str, Declaration] = field(default_factory=dict)

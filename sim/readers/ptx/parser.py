@@ -126,7 +126,7 @@ class _FileReader(StatementReader):
         if self.accept(".target"):
             self.module.target = self.name().replace("compute_", "sm_")
             while self.accept(","):
-                self.name()
+                self.module.is_debug |= self.name() == "debug"
         elif self.accept(".address_size"):
             if self.integer() != 64:
                 raise Unsupported("only `.address_size 64` is modelled", self.path, self.lines[self.at - 1])

@@ -11,6 +11,7 @@ from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.nvidia.matrix.fragments import WARP, Layout, fragment, inverse, joined, split
 from sim.isa.nvidia.nvvm import as_ptx, nvvm
 from sim.isa.nvidia.statement import Statement, ptx
+from sim.isa.nvidia.undefined import in_shared_memory
 from sim.program.values import regroup
 from sim.state.codes import Meets
 
@@ -42,7 +43,7 @@ def _load(s: Statement) -> None:
     b, (bits, layout), packed = s.b, _rows(s), s.lookup(PADDED_FORMATS, 0)
     at = s.address(1, s.space(), ROW_BYTES)
     with b.guarded(b.lane().compare("ult", len(layout)) if len(layout) < WARP else None):
-        words = b.load(at, 32, packed // 2 or 4)
+        words = b.load(in_shared_memory(b, at), 32, packed // 2 or 4)
     elements = [element.resize(bits) for element in split(words, packed or bits)]
     row, place = np.divmod(inverse(layout), layout.shape[1])
     s.write(0, joined(b.rearrange(elements, place * WARP + row, Meets.ALIGNED)))
@@ -56,7 +57,7 @@ def _store(s: Statement) -> None:
         raise ValueError("the number of registers does not match the shape")
     row = b.rearrange(elements, layout[np.arange(WARP) % len(layout)].T, Meets.ALIGNED)
     with b.guarded(b.lane().compare("ult", len(layout)) if len(layout) < WARP else None):
-        b.store(at, regroup(row, [32] * 4))
+        b.store(in_shared_memory(b, at), regroup(row, [32] * 4))
 
 
 @ptx("movmatrix")

@@ -28,6 +28,7 @@ from sim.isa.nvidia.matrix.operands import Arithmetic, MatrixOperand, Words, res
 from sim.isa.nvidia.names import Register
 from sim.isa.nvidia.nvvm import nvvm
 from sim.isa.nvidia.statement import Statement, ptx
+from sim.isa.nvidia.undefined import check_whole_warp
 from sim.program.blocks import Effect, Fact
 from sim.program.values import Value
 from sim.state.codes import Access, Meets, Queue
@@ -61,6 +62,7 @@ class WarpgroupProduct:
         return inverse(self._layout)
 
     def __call__(self, call: Call) -> None:
+        check_whole_warp(call)
         warpgroup.issue(call, call.site in self.accumulators.used_early)
         who = Accessor(queue_actor(call, Queue.MMA), call.first_lane, Access.ASYNC_PROXY)
         a = self._registers_of_a(call) if self.a_in_registers else self._shared_a(call, who)

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sim.isa.emitter import Address
+from sim.common.findings import Kind
+from sim.isa.emitter import Address, Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.nvidia.matrix.elements import ELEMENTS, Element, take_element
 from sim.isa.nvidia.matrix.fragments import WARP, joined, split, take_shape
@@ -25,6 +26,8 @@ from sim.isa.nvidia.matrix.mma import (
 )
 from sim.isa.nvidia.nvvm import as_ptx
 from sim.isa.nvidia.statement import Statement, ptx
+from sim.program.blocks import Rule
+from sim.program.values import Value
 from sim.state.codes import Meets
 
 HALF_REGISTERS = 8
@@ -55,7 +58,8 @@ def _pieces(s: Statement, matrix: str, index: int) -> tuple[Fragment, int, Itera
     held = Fragment.of(matrix, take_shape(s), take_element(s))
     along_rows, bits = (s.required("row", "col") == "row") != (matrix == "b"), held.element.bits
     base, lane = s.address(index, s.space()), s.b.lane()
-    stride = s.source(2, 32) if len(s) > 2 else s.b.const(32, held.columns if along_rows else held.rows)
+    leading = held.columns if along_rows else held.rows
+    stride = s.source(2, 32) if len(s) > 2 else s.b.const(32, leading)
     step = held.element.per_register if along_rows else 1
     if bits * step < 8:
         raise ValueError("elements of less than a byte need a row-major A and a column-major B")
@@ -70,7 +74,22 @@ def _pieces(s: Statement, matrix: str, index: int) -> tuple[Fragment, int, Itera
             yield Address(base.value + offset, base.space, bits * step // 8)
 
     _meet(s)
+    _check_storage(s.b, held, base.value, stride, leading)
     return held, bits * step, addresses()
+
+
+def _check_storage(b: Emitter, held: Fragment, base: Value, stride: Value, leading: int) -> None:
+    """The ISA wants rows aligned to a whole fragment, but CUDA's guide and samples settle for 16 bytes."""
+    bits = held.element.bits
+    align = min(16, held.registers * max(32, bits) // 8, leading * bits // 8)
+    b.require_uniform([base, stride], "addresses or strides")
+    crooked = (base & align - 1).ne(0) | (stride * bits & 8 * align - 1).ne(0)
+    b.forbid(
+        crooked,
+        Rule(Kind.INVALID_ACCESS, f"the address and stride of {b.name} must be multiples of {align} bytes"),
+    )
+    message = f"the stride of {b.name} is less than {leading} elements, so rows or columns overlap"
+    b.forbid(stride.compare("ult", leading), Rule(Kind.INVALID_ACCESS, message, is_note=True))
 
 
 def _meet(s: Statement) -> None:

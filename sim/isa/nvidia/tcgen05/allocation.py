@@ -23,7 +23,8 @@ from sim.handlers.tensor_memory import COLUMNS, TensorMemory, describe_span, spa
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.nvidia.nvvm import as_ptx, nvvm
 from sim.isa.nvidia.statement import Statement, ptx
-from sim.isa.nvidia.tcgen05.issuing import check_whole_warp, take_cta_group, workgroups
+from sim.isa.nvidia.tcgen05.issuing import take_cta_group, workgroups
+from sim.isa.nvidia.undefined import check_whole_warp, in_shared_memory
 from sim.program.blocks import Fact
 from sim.state.codes import Meets, Space
 
@@ -145,7 +146,7 @@ def _take_common(s: Statement) -> int:
 
 @ptx("tcgen05.alloc")
 def _alloc(s: Statement) -> None:
-    operands = [s.flat(s.address(0, s.space())), s.source(1, 32)]
+    operands = [s.flat(in_shared_memory(s.b, s.address(0, s.space()))), s.source(1, 32)]
     effect = s.b.handler(functools.partial(_allocate, _take_common(s)), operands, meets=Meets.ALIGNED)
     effect.site.facts[Fact.WRITES_NO_DATA] = True
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sim.common.findings import Kind, describe_lanes
+from sim.common.findings import Kind
 from sim.handlers.call import Call, Handler
 from sim.handlers.running import Running, ThreadAt
 from sim.isa.nvidia.statement import Statement
@@ -15,7 +15,6 @@ from sim.state.codes import Space
 from sim.state.structs import Group
 
 FULL_COMMIT = "a tcgen05.commit by the issuing thread, and a wait on its mbarrier"
-WARP_LANES = (1 << 32) - 1
 
 
 def take_cta_group(s: Statement) -> int:
@@ -36,15 +35,6 @@ def issue_by_thread(s: Statement, function: Handler, operands: Sequence[Value]) 
     effect.site.facts[Fact.AWAITED_BY] = FULL_COMMIT
     s.b.program.keeps_shared_history = True
     return effect
-
-
-def check_whole_warp(call: Call) -> None:
-    """The live lanes have met. None may have exited, and all must have the same operands."""
-    if call.lanes != WARP_LANES:
-        message = f"{call.site.name} needs a whole warp, but it is run only by {describe_lanes(call.lanes)}"
-        call.report(Kind.BARRIER_DIVERGENCE, message)
-    elif not all(call.is_uniform(index) for index in range(call.effect.steering)):
-        call.report(Kind.BARRIER_DIVERGENCE, f"the lanes of a warp give {call.site.name} different operands")
 
 
 @dataclass

@@ -17,9 +17,11 @@ from sim.common.errors import Unsupported
 from sim.common.findings import Kind
 from sim.handlers.call import Call
 from sim.handlers.memory import Accessor, queue_actor
+from sim.handlers.running import Running
 from sim.handlers.tensor_memory import LANES, NO_TILE, Cells, TensorMemory, Tile, Words, members
 from sim.handlers.trace import Engine
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
+from sim.isa.nvidia.bulk_copies import refuse_later_flags
 from sim.isa.nvidia.matrix.descriptors import InvalidDescriptor, SharedMatrix
 from sim.isa.nvidia.matrix.operands import MatrixOperand, result_tags, shared_operand
 from sim.isa.nvidia.nvvm import as_ptx
@@ -32,6 +34,17 @@ from sim.state.codes import Access, Queue
 from sim.state.structs import Group, Region
 
 KINDS = [kind for kind in TYPE_CODES if kind not in BLOCKS]  # in the order of LLVM's codes
+COLLECTOR_USES = ("discard", "lastuse", "fill", "use")  # likewise
+
+
+def _collected(running: Running) -> dict[int, int]:
+    """By thread, the operand that names the A in the collector buffer."""
+    return {}
+
+
+def _collector_of(call: Intrinsic, index: int) -> str:
+    refuse_later_flags(call, index + 1)
+    return f".collector::a::{COLLECTOR_USES[call.immediate(index) % len(COLLECTOR_USES)]}"
 
 
 @dataclass(frozen=True)
@@ -39,6 +52,7 @@ class Multiplication:
     kind: str
     cta_group: int
     a_in_tensor_memory: bool
+    collector: str
     scale: float = 1.0
     blocks: int = 0  # of K, if each has a scale factor
 
@@ -46,6 +60,7 @@ class Multiplication:
         operands = [call.input(index) for index in range(call.effect.steering)]
         for lane in call.each_lane():
             d, a, b, descriptor, accumulates, *more = (int(operand[lane]) for operand in operands)
+            self._collect(call, lane, a)
             try:
                 if self.blocks:
                     shape, factors = decode_scaled(descriptor, self.kind, self.cta_group, self.blocks, more)
@@ -56,6 +71,15 @@ class Multiplication:
                 self._issue(_Product(call, lane, shape, bool(accumulates), factors), d, a, b, disabled)
             except InvalidDescriptor as flaw:
                 call.report(Kind.BARRIER_MISUSE, str(flaw), lane=lane)
+
+    def _collect(self, call: Call, lane: int, a: int) -> None:
+        """The chip may take A from its collector buffer or read it again, so the two must be the same."""
+        held, thread = call.running.state(_collected, call.group), call.wave.actor | lane
+        if held.pop(thread, None) != a and self.collector in ("use", "lastuse"):
+            message = f"collector::a::{self.collector} needs the thread's last product to have kept this A"
+            call.report(Kind.BARRIER_MISUSE, message, lane=lane, rule="collector")
+        if self.collector in ("fill", "use"):
+            held[thread] = a
 
     def _issue(self, product: _Product, d: int, a: int, b: int, disabled: int) -> None:
         call, shape = product.call, product.shape
@@ -150,7 +174,9 @@ class _Product:
 def _mma(s: Statement) -> None:
     if s.take("sp", "ws", "ashift"):
         raise Unsupported(s.b.name)
-    s.matching(r"collector::a::(fill|use|lastuse|discard)")  # a cache, which the chip is free to bypass
+    collector = (s.choice(*(f"collector::a::{use}" for use in COLLECTOR_USES)) or "discard").rpartition(":")[
+        2
+    ]
     kinds = BLOCKS if s.take("block_scale") else KINDS
     kind, size = s.required(*(f"kind::{kind}" for kind in kinds)).removeprefix("kind::"), take_cta_group(s)
     in_tensor_memory = isinstance(s.operand(1), Memory)
@@ -161,13 +187,13 @@ def _mma(s: Statement) -> None:
         if not blocks:
             raise ValueError(f"kind::{kind} needs the size of its blocks")
         operands += [s.predicate(6), tensor_address(s, 4), tensor_address(s, 5)]
-        issue_by_thread(s, Multiplication(kind, size, in_tensor_memory, blocks=blocks), operands)
+        issue_by_thread(s, Multiplication(kind, size, in_tensor_memory, collector, blocks=blocks), operands)
         return
     masks = s.sources(4, 32) if len(s.items(4)) > 1 else ()
     enable = 4 + bool(masks)
     scale = 0.5 ** s.immediate(enable + 1) if len(s) > enable + 1 else 1.0
     operands += [s.predicate(enable), *masks]
-    issue_by_thread(s, Multiplication(kind, size, in_tensor_memory, scale), operands)
+    issue_by_thread(s, Multiplication(kind, size, in_tensor_memory, collector, scale), operands)
 
 
 @intrinsic(
@@ -180,10 +206,13 @@ def _intrinsic(call: Intrinsic, space: str, scales: str, masked: str) -> Result:
         raise Unsupported(f"{call.name} of kind {kind}")
     a, mask = "$1" if space == "shared" else "[$1]", f"${flags - 1}, " if masked else ""
     operands = f"[$0], {a}, $2, $3, {mask}$4{', $5' if scales else ''}"
-    return as_ptx(call, f"tcgen05.mma.cta_group::{size}.kind::{KINDS[kind]} {operands};")
+    collector = _collector_of(call, flags + (1 if masked else 2))
+    return as_ptx(call, f"tcgen05.mma.cta_group::{size}.kind::{KINDS[kind]}{collector} {operands};")
 
 
 @intrinsic("llvm.nvvm.tcgen05.mma.{shared,tensor}.{mxf8f6f4,mxf4,mxf4nvf4}.block_scale{,.block16,.block32}")
 def _scaled_intrinsic(call: Intrinsic, space: str, kind: str, block: str) -> Result:
-    name = f"tcgen05.mma.cta_group::{call.immediate(7)}.kind::{kind}.block_scale{block}"
+    name = (
+        f"tcgen05.mma.cta_group::{call.immediate(7)}.kind::{kind}.block_scale{block}{_collector_of(call, 8)}"
+    )
     return as_ptx(call, f"{name} [$0], {'$1' if space == 'shared' else '[$1]'}, $2, $3, [$5], [$6], $4;")

@@ -21,7 +21,8 @@ from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.nvidia.matrix.fragments import WARP, Layout, fragment, inverse
 from sim.isa.nvidia.nvvm import as_ptx, nvvm
 from sim.isa.nvidia.statement import Statement, ptx
-from sim.isa.nvidia.tcgen05.issuing import check_whole_warp, lane_and_column, tensor_address
+from sim.isa.nvidia.tcgen05.issuing import lane_and_column, tensor_address
+from sim.isa.nvidia.undefined import check_whole_warp
 from sim.program.blocks import Fact
 from sim.program.values import Value, Values
 from sim.state.codes import Meets, Queue
