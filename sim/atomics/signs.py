@@ -51,13 +51,16 @@ def unaware_of_start(wave: Wave, lanes: int, group: int) -> int:
 
 
 @native
+def add_returned(m: Machine, into: View, actor: int, site: int, time: int) -> None:
+    """A wave's loads at a site, or at EVERY_SITE, have had their values up to `time`."""
+    sign, level = _sign_of_load(actor, max(site, 0)), SITE_BITS if site == EVERY_SITE else 0
+    add_clock(m, into, clock_of_range(m.heap, sign, level, time), Planes.LENIENT)
+
+
+@native
 def learn_returned(wave: Wave, lanes: int, site: int, time: int) -> None:
-    """The wave's loads at a site, or at EVERY_SITE, have had their values up to `time`."""
-    m, level = wave.machine, SITE_BITS if site == EVERY_SITE else 0
-    news = empty_view(m)
-    add_clock(
-        m, news, clock_of_range(m.heap, _sign_of_load(wave.actor, max(site, 0)), level, time), Planes.LENIENT
-    )
+    news = empty_view(wave.machine)
+    add_returned(wave.machine, news, wave.actor, site, time)
     learn(wave, lanes, news, Planes.LENIENT)
 
 

@@ -5,7 +5,8 @@ newest groups, for that warp alone. The four warps of a warpgroup must run the s
 compared with whichever is furthest ahead.
 
 CUTLASS frees a stage by one thread's mbarrier arrival for its whole warpgroup. So a wait lasts until all four
-warps have committed its groups, and a later arrival passes on all their reads in the lenient planes.
+warps have committed its groups, and a later arrival passes on all their reads in the lenient planes. That
+takes in their loads before those commits, which is how A gets into registers.
 """
 
 from __future__ import annotations
@@ -14,14 +15,14 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from sim.atomics.ordering import add_accesses
+from sim.atomics.signs import EVERY_SITE, add_returned
 from sim.common.findings import Kind
 from sim.handlers.call import Call
 from sim.handlers.commit_groups import GROUPS_KEPT, commit_group, wait_group
 from sim.handlers.exits import after_exit
-from sim.handlers.memory import queue_actor
 from sim.handlers.running import Running, ThreadAt, wave_of
 from sim.program.blocks import Site
-from sim.state.codes import Planes, Queue
+from sim.state.codes import QUEUE_SHIFT, Planes, Queue
 from sim.state.structs import View
 
 WARPS = 4
@@ -31,7 +32,7 @@ WARPS = 4
 class _Warp:
     instructions: int = 0  # how many it has run
     has_fenced: bool = False
-    actor: int = 0  # its MMA queue
+    actor: int = 0
     committed: int = 0  # groups
     awaited: int = 0
     commit_times: deque[int] = field(default_factory=lambda: deque(maxlen=GROUPS_KEPT))
@@ -112,7 +113,7 @@ def issue(call: Call, used_early: bool) -> None:
 def commit(call: Call) -> None:
     (warpgroup, warp), early = _enter(call), call.running.state(_EarlyWaits)
     commit_group(call, Queue.MMA)
-    warp.actor, warp.committed = queue_actor(call, Queue.MMA), warp.committed + 1
+    warp.actor, warp.committed = call.wave.actor, warp.committed + 1
     warp.commit_times.append(call.running.machine.time)
     if warpgroup.has_committed(warp.committed):
         early.resume(
@@ -134,10 +135,16 @@ def wait(left_open: int, call: Call) -> None:
 
 
 def release_awaited_groups(call: Call, into: View) -> None:
-    """Add the reads that the whole warpgroup made in the groups that the calling warp has waited for."""
-    index, place = divmod(wave_of(call.wave.actor), WARPS)
+    """Add the reads that the whole warpgroup made in the groups that the calling warp has waited for.
+
+    Whether a load had its value by then is judged in the calling warp, which runs the same code as the others.
+    """
+    machine, (index, place) = call.running.machine, divmod(wave_of(call.wave.actor), WARPS)
     if warpgroup := call.running.state(_warpgroups, call.group).get(index):
         for warp in warpgroup.warps:
             if 0 <= (newer := warp.committed - warpgroup.warps[place].awaited) < len(warp.commit_times):
                 time = warp.commit_times[-1 - newer]
-                add_accesses(call.running.machine, into, warp.actor, -1, time, Planes.LENIENT)
+                for queue in (Queue.MMA, Queue.RETURNING):
+                    add_accesses(machine, into, queue << QUEUE_SHIFT | warp.actor, -1, time, Planes.LENIENT)
+                if warp.actor != call.wave.actor:
+                    add_returned(machine, into, warp.actor, EVERY_SITE, time)

@@ -188,3 +188,18 @@ def test_one_arrival_after_a_wait_frees_a_stage_for_the_warpgroup(signaller, lef
 def test_a_product_needs_whole_warps_with_one_descriptor(before):
     result, _ = run_ptx(OPERANDS + before + FENCE + MMA + COMMIT + wait(0), **TILES)
     assert [finding.kind for finding in result.findings] == ["barrier-divergence"]
+
+
+@pytest.mark.parametrize("signaller", [0, 127])
+@pytest.mark.parametrize(("operand", "expected"), [("%x3", []), ("0", ["data-race"])])
+def test_that_arrival_frees_what_the_warpgroup_loaded_as_a(signaller, operand, expected):
+    """A value that the product did not take may still be on its way when the refill comes."""
+    load = f"mad.lo.u32 %x1, %t, 4, %tile; ld.shared.b32 %x3, [%x1]; mov.b32 %x4, {operand};"
+    body = f"""@%first mbarrier.init.shared.b64 [bar], 1; @%first mbarrier.init.shared.b64 [bar + 8], 1; {BARRIER}
+    {OPERANDS}{load}{FENCE}{with_fragment(4)}{COMMIT}{wait(0)}
+    setp.eq.u32 %p, %t, {signaller}; @%p mbarrier.arrive.shared.b64 _, [bar];
+    AGAIN: mbarrier.try_wait.parity.shared.b64 %p, [bar], 0; @!%p bra AGAIN; ld.param.u64 %at, [image];
+    @%first mbarrier.arrive.expect_tx.shared.b64 _, [bar + 8], 512;
+    @%first cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [tile], [%at], 512, [bar + 8];
+    FULL: mbarrier.try_wait.parity.shared.b64 %p, [bar + 8], 0; @!%p bra FULL; mov.b32 %o3, %x3;"""
+    assert verdict(body, **TILES) == expected
