@@ -81,7 +81,9 @@ def release_write(wave: Wave, lane: int, instruction: Instruction, region: Regio
     own_space = int(Planes.ALL_GLOBAL) if region.space == Space.GLOBAL else int(Planes.ALL_SHARED)
     for scope in range(Scope.WAVE, instruction.scope + 1):
         if instruction.order & Order.RELEASE:
-            publish(wave, 1 << lane, publication(wave, region, offset, scope).offered, instruction.planes)
+            entry = publication(wave, region, offset, scope)
+            entry.releaser = ~(wave.actor | lane)
+            publish(wave, 1 << lane, entry.offered, instruction.planes)
         if fenced >> scope & 1:
             planes = instruction.planes if crossing >> scope & 1 else instruction.planes & own_space
             publish_released(wave, 1 << lane, scope, publication(wave, region, offset, scope).offered, planes)
@@ -109,14 +111,26 @@ def acquire_read(
 
 
 @native
-def end_sequences(m: Machine, region: Region, start: int, size: int) -> None:
-    """A store that is no read-modify-write ends the release sequences that it overwrites."""
+def _end_sequences(m: Machine, region: Region, start: int, size: int, releaser: int, scope: int) -> None:
     for word in range(start >> 2, min(start + size + 3 >> 2, (start >> 2) + region.bucket_count)):
         previous = _bucket(region, word << 2)
         while previous.next:
             entry = previous.next
-            if start <= entry.offset < start + size:
+            goes_on = entry.releaser == releaser and entry.offset == start and entry.scope <= scope
+            if start <= entry.offset < start + size and not goes_on:
                 previous.next = entry.next
                 deallocate(m.heap, entry.address)
             else:
                 previous = entry
+
+
+@native
+def end_sequences(m: Machine, region: Region, start: int, size: int) -> None:
+    """A plain store ends the release sequences that it overwrites."""
+    _end_sequences(m, region, start, size, 0, Scope.THREAD)
+
+
+@native
+def end_others_sequences(wave: Wave, lane: int, store: Instruction, region: Region, offset: int) -> None:
+    """An atomic store carries on a release by its own thread (PTX ISA, "Release and Acquire Patterns")."""
+    _end_sequences(wave.machine, region, offset, store.width * store.count, ~(wave.actor | lane), store.scope)

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from sim.common.locations import SourceLine
 from sim.device.judging import judge, judge_once
 from sim.device.modules import Kernel
+from sim.device.orders import try_other_orders
 from sim.device.queues import Queues, StreamState, Task, Turn
 from sim.device.uncancelled import has_cancelled, run_uncancelled
 from sim.diagnosis.attempts import advance, attempted, conclude
@@ -77,6 +78,7 @@ class Launching(Task):
                     self.timing = run_uncancelled(execution, ordering.command, self.is_timed)
                 elif self.is_timed and not execution.gap:
                     self.timing = timing_of(execution)
+                try_other_orders(execution, ordering.command)
                 return self._end(execution)
             relevance = relevance or Relevance([], flat.sites, events_of(execution.machine.racy_loads))
         whole = replace(flat.tracked, wanted=Wanted(len(flat.sites), everything=True))

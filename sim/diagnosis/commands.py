@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 from sim.common.findings import Finding, Kind, Place
 from sim.common.locations import SourceLine, demangled
-from sim.diagnosis.explain.pair import action, with_article
+from sim.diagnosis.explain.pair import NOT_READ_ONLY, action, with_article
 from sim.diagnosis.names import line_of, spot_in
 from sim.handlers.running import ThreadAt, place_in
 from sim.memory.allocations import Allocation
@@ -91,6 +91,9 @@ def race_between(
 def _missing_edge(first: Touch, second: Touch) -> tuple[str, str, str, str]:
     """Its name, the end of the message, what is missing, and how to mend it."""
     one, two = first.command, second.command
+    if second.flags & Access.INVARIANT and one.stream == two.stream:
+        why = f"{one} may still be running, and a compiler may move this load above `griddepcontrol.wait`"
+        return "invariance", "are in launches that may overlap", why, NOT_READ_ONLY
     if one.stream is None or two.stream is None:
         host, other = (one, two) if one.stream is None else (two, one)
         why = f"nothing makes the host wait for {other}, on stream {other.stream}, before {host}"

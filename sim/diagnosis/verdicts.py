@@ -9,7 +9,7 @@ from sim.common.findings import Finding, Kind, counted, describe_lanes
 from sim.diagnosis.explain.addresses import complaint_about
 from sim.diagnosis.explain.between import Rerun
 from sim.diagnosis.explain.ordering import missing_ordering
-from sim.diagnosis.explain.pair import Pair, action, with_article
+from sim.diagnosis.explain.pair import NOT_READ_ONLY, Pair, action, with_article
 from sim.diagnosis.names import instruction, spot_at, with_plain_names
 from sim.diagnosis.observations import Observed
 from sim.diagnosis.relevance import Relevance
@@ -21,7 +21,16 @@ from sim.program.blocks import Fact, Site
 from sim.program.placement import RESERVED_SHARED
 from sim.state.codes import Access, Hazard, Opcode, Scope, Use
 
-USES = {Use.ADDRESS: "an address", Use.BRANCH: "a branch", Use.OUTPUT: "an output", Use.OPERAND: "an operand"}
+USES = {
+    Use.ADDRESS: "an address",
+    Use.BRANCH: "a branch",
+    Use.OUTPUT: "an output",
+    Use.OPERAND: "an operand",
+    Use.PRINTED: "a print",
+    Use.SWAP: "an output",
+    Use.BRANCH_TO_SWAP: "a branch",
+}
+VOLATILE_DATA = "`volatile` serves for a flag, but orders no data: this word is used as data"
 RELAYED_FENCE = (
     "one thread runs the atomic and another the fence, with a barrier between; "
     "on paper, a fence serves only its own thread's atomics"
@@ -55,6 +64,8 @@ class Judge:
                 missing = missing_ordering(pair, log.between(pair.fault))
                 finding.missing, finding.help = missing.name, missing.help
                 finding.details = [missing.sentence, *missing.more]
+                if (pair.fault.flags | pair.fault.other_flags) & Access.VOLATILE:
+                    finding.details.append(VOLATILE_DATA)
         for finding in (*self.running.findings.values(), *self.running.notes.values()):
             finding.message, *finding.details = map(with_plain_names, (finding.message, *finding.details))
             finding.sites = [replace(place, label=with_plain_names(place.label)) for place in finding.sites]
@@ -111,6 +122,29 @@ class Judge:
             )
         elif finding := self._report_pair(pair, "are not ordered", note=False):
             self._unexplained.append((pair, finding))
+
+    def _volatile_in_wave(self, fault: Observed) -> None:
+        pair, why = (
+            self._pair(fault),
+            "older code counts on `volatile` to order a warp's lanes, which holds while they converge",
+        )
+        self._report_pair(pair, "are not ordered", why, f"put {pair.words.wave_sync} between them")
+
+    def _unacquired(self, fault: Observed) -> None:
+        why = "only the acquire fence is missing, and a volatile access bypasses the cache that it would invalidate"
+        self._report_pair(self._pair(fault), "are ordered in practice, but not by the memory model", why)
+
+    def _not_invariant(self, fault: Observed) -> None:
+        pair, why = (
+            self._pair(fault),
+            "the load takes its bytes to be constant, so no barrier or fence orders it",
+        )
+        if is_note := fault.hazard == Hazard.WRITTEN_BY_READER:
+            why = "each thread reads only before its own write, so the value is not stale"
+        elif is_note := self.relevance.is_unused(fault):
+            why = "the value read reaches no store, address or branch in this run"
+        if finding := self._report_pair(pair, "are in one launch", why, NOT_READ_ONLY, is_note):
+            finding.missing = None if is_note else "invariance"
 
     def _same_value(self, fault: Observed) -> None:
         why = "both store the same value, so their order makes no difference"
@@ -264,12 +298,17 @@ class Judge:
 
 RULES: dict[Hazard, Callable[[Judge, Observed], None]] = {
     Hazard.RACE: Judge._race,
+    Hazard.VOLATILE_IN_WAVE: Judge._volatile_in_wave,
+    Hazard.UNACQUIRED: Judge._unacquired,
+    Hazard.NOT_INVARIANT: Judge._not_invariant,
+    Hazard.WRITTEN_BY_READER: Judge._not_invariant,
     Hazard.SAME_VALUE: Judge._same_value,
     Hazard.CROSS_LANE: Judge._cross_lane,
     Hazard.LENIENT_ORDER: Judge._lenient_order,
     Hazard.UNFENCED_PROXY: Judge._unfenced_proxy,
     Hazard.OVERTAKEN_READ: Judge._overtaken_read,
     Hazard.OUT_OF_BOUNDS: Judge._bad_address,
+    Hazard.LEAVES_OBJECT: Judge._bad_address,
     Hazard.BAD_ADDRESS: Judge._bad_address,
     Hazard.MISALIGNED: Judge._bad_address,
     Hazard.READ_ONLY: Judge._bad_address,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from types import TracebackType
@@ -103,10 +104,10 @@ class Execution:
 
     def run(self, enough: Callable[[], bool] | None = None) -> Stop:
         """Returns FINISHED, IDLE if nothing can move, RESTART, or PAUSE if `enough` says so."""
-        m = self.machine
+        m, last = self.machine, self.setup.options.stop_after or sys.maxsize
         try:
             while True:
-                m.pause_at = min(self.glance_at or self._budget.due, self._budget.due)
+                m.pause_at = min(self.glance_at or last, self._budget.due, last)
                 stop = run(m)
                 if stop == Stop.HANDLER:
                     self._call_handler()
@@ -116,7 +117,7 @@ class Execution:
                     self.flat.wanted.overwritten |= bool(m.wants_overwritten)
                     return Stop.RESTART
                 if (spent := m.steps + m.extra_steps) >= m.pause_at:
-                    if enough and enough():
+                    if spent >= last or (enough and enough()):
                         return Stop.PAUSE
                     self.glance_at = self.glance_at and 2 * spent
                     if spent >= self._budget.due:

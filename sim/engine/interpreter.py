@@ -59,6 +59,7 @@ def run_wave(wave: Wave) -> int:
 @native
 def begin_turn(wave: Wave) -> None:
     """A turn that was lost goes on where it stopped, so that a warp's paths still take theirs in order."""
+    wave.has_posted = 0
     if wave.turn_left:
         wave.machine.turn_ends, wave.turn_left = wave.machine.steps + wave.turn_left, 0
     else:
@@ -72,16 +73,16 @@ def next_random(m: Machine) -> int:
 
 
 @native
-def is_slow(m: Machine) -> bool:
-    """Of the wave whose turn it is."""
-    return m.slow_waves >> (m.cursor & 63) & 1 != 0
+def is_slow(wave: Wave) -> bool:
+    """It must be the wave whose turn it is."""
+    return wave.machine.slow_waves >> (wave.machine.cursor & 63) & 1 != 0 or wave.has_posted != 0
 
 
 @native
 def _loses_turn(wave: Wave) -> bool:
     """Asked whenever a path stops, as it does at a barrier, an atomic or a handler."""
     m = wave.machine
-    if not is_slow(m) and next_random(m) & 255 >= m.preempts - 1:
+    if not is_slow(wave) and next_random(m) & 255 >= m.preempts - 1:
         return False
     wave.turn_left = max(1, m.turn_ends - m.steps)
     return True
@@ -117,10 +118,13 @@ def _run_path(wave: Wave, pc: int, lanes: int, next_pc: int) -> int:
         elif opcode == Opcode.COMPUTE:
             call_pointer(instruction.function, registers, lanes, 0)
         elif opcode <= Opcode.ATOMIC:
+            progress = m.progress
             run_access(wave, instruction, active)
             if wave.meeting and opcode != Opcode.LOAD and not m.code.independent_lanes:
                 wave.strayed |= active
             may_lose_turn = m.preempts != 0 and instruction.flags & Access.STRONG != 0
+            if may_lose_turn and m.progress != progress:
+                wave.has_posted = m.slow_posters
         elif not _run_other(wave, pc, instruction, active):
             return pc
         if watched and opcode < Opcode.BARRIER and opcode != Opcode.SPIN:

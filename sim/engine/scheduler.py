@@ -27,7 +27,7 @@ from sim.state.structs import (
     Wave,
 )
 
-FIRST_WINDOW = 2
+FULL_TURNS = 2  # how many of the oldest clusters get them
 QUIET_ROUNDS_UNTIL_IDLE = 3  # enough for news to pass through a barrier inside a waiting loop
 LONGEST_LAG = 1 << 20  # in steps: the others may be waiting in a way that does not show as a spin
 
@@ -40,7 +40,7 @@ def start_machine(m: Machine, code: Code, store: Store, author: Author, sites: i
     m.store, m.serial, m.author, m.time = store, store.runs, author, store.time
     m.heap.most_allocated = store.heap.most_allocated
     m.faults, m.site_tags = I64s(allocate(m.heap, 8 * sites)), U32s(allocate(m.heap, 4 * sites))
-    m.window, m.resident = min(FIRST_WINDOW, m.capacity), I64s(allocate(m.heap, 8 * m.capacity))
+    m.resident = I64s(allocate(m.heap, 8 * m.capacity))
     start_clocks(m.heap)
     m.scratch = View(allocate_for_clocks(m.heap, VIEW_BYTES))
     m.standing = Standing(allocate_for_clocks(m.heap, STANDING_BYTES))
@@ -49,18 +49,16 @@ def start_machine(m: Machine, code: Code, store: Store, author: Author, sites: i
 
 @native
 def _wave_at(m: Machine, cursor: int) -> Wave:
-    if m.reverse_waves:
-        cursor = m.resident_count * m.code.cluster_size * m.code.waves_per_group - 1 - cursor
-    group = cursor // m.code.waves_per_group
-    return Group(m.resident[group // m.code.cluster_size])[group % m.code.cluster_size].waves[
-        cursor % m.code.waves_per_group
-    ]
+    waves = m.code.cluster_size * m.code.waves_per_group
+    cluster, index = cursor // waves, waves - 1 - cursor % waves if m.reverse_waves else cursor % waves
+    ranks = Group(m.resident[m.resident_count - 1 - cluster if m.newest_first else cluster])
+    return ranks[index // m.code.waves_per_group].waves[index % m.code.waves_per_group]
 
 
 @native
 def _turn_length(m: Machine, wave: Wave) -> int:
     """Clusters that came in later share a turn, so that the oldest still finish in their usual time."""
-    for index in range(min(FIRST_WINDOW, m.resident_count)):
+    for index in range(min(FULL_TURNS, m.resident_count)):
         if m.resident[index] == wave.group.cluster.address:
             return m.quantum
     return m.quantum // m.resident_count
@@ -94,7 +92,7 @@ def run(m: Machine) -> int:
             _end_round(m)
             continue
         wave = _wave_at(m, m.cursor)
-        if (resumed and wave.turn_left) or (not resumed and is_slow(m) and not m.slow_waves_run):
+        if (resumed and wave.turn_left) or (not resumed and is_slow(wave) and not m.slow_waves_run):
             m.cursor, resumed = m.cursor + 1, False
             continue
         if not resumed:

@@ -19,25 +19,56 @@ class Schedule:
     """Which of the legal orders the waves run in."""
 
     quantum: int = 1 << 16  # the steps in a wave's turn
-    reverse_waves: bool = False
-    reverse_groups: bool = False
+    reverse_waves: bool = False  # within each workgroup or cluster
+    reverse_groups: bool = False  # the order in which they start
+    newest_first: bool = False  # the order in which resident ones take their turns
     shuffle_groups: int = 0  # if not 0, the seed of the order in which workgroups start
     shuffle: int = 0  # if not 0, the seed that varies turns
     # The chance that a wave loses its turn at a barrier, an atomic or a handler.
     preemption: float = 0
     slow_waves: int = 0  # a mask of each workgroup's waves, in running order, that run only when no other can
     first_group_lags: bool = False  # so do all the waves of the first resident workgroup, in running order
+    slow_posters: bool = False  # and so does a wave that has just changed memory with an atomic
+    resident: int = 2  # the clusters that are on the chip together from the start, if it holds so many
     slow_waiters: bool = False  # a waiter that is woken looks at its barrier only later
     landing: Landing = Landing.LATE  # how soon operations in flight complete
     cancels: bool = True  # a request to cancel a cluster succeeds while one has yet to start
 
 
+FIRST_WAVE, OTHER_WAVES = 1, ~1
+CROWD = 64
+EXTREMES = {
+    "waves run in order, and operations in flight land late": Schedule(),
+    "waves and workgroups run in reverse, and operations land at once": Schedule(
+        reverse_waves=True, reverse_groups=True, landing=Landing.AT_ONCE, cancels=False
+    ),
+    "the first wave runs ahead": Schedule(slow_waves=OTHER_WAVES, landing=Landing.AT_ONCE),
+    "the last wave runs ahead": Schedule(slow_waves=OTHER_WAVES, reverse_waves=True, landing=Landing.AT_ONCE),
+    "the first wave falls behind": Schedule(slow_waves=FIRST_WAVE, landing=Landing.AT_ONCE),
+    "the last wave falls behind": Schedule(slow_waves=FIRST_WAVE, reverse_waves=True, slow_waiters=True),
+    "waves take the shortest turns, and waiters are slow to wake": Schedule(
+        quantum=1, preemption=1, slow_waiters=True, resident=CROWD
+    ),
+    "the oldest workgroup falls behind": Schedule(first_group_lags=True),
+    "the newest workgroup falls behind": Schedule(
+        first_group_lags=True, reverse_waves=True, newest_first=True
+    ),
+    "a wave that changes a flag waits for the others to see it": Schedule(slow_posters=True, resident=CROWD),
+}
+
+
 def follow_schedule(running: Running, schedule: Schedule) -> None:
     m, waves = running.machine, running.launch.waves
-    m.quantum, m.reverse_waves = schedule.quantum, schedule.reverse_waves
+    m.quantum, m.reverse_waves, m.newest_first = (
+        schedule.quantum,
+        schedule.reverse_waves,
+        schedule.newest_first,
+    )
+    m.window = min(schedule.resident, m.capacity)
     if schedule.shuffle:
         m.random, m.varies_turns = schedule.shuffle << 1 | 1, True
-    if schedule.preemption or schedule.slow_waves or schedule.first_group_lags:
+    if schedule.preemption or schedule.slow_waves or schedule.first_group_lags or schedule.slow_posters:
+        m.slow_posters = schedule.slow_posters
         m.preempts, m.slow_waves_due = 1 + round(256 * schedule.preemption), LONGEST_LAG
         m.slow_waves = sum((schedule.slow_waves >> at % waves & 1) << at for at in range(64))
         m.slow_waves |= (schedule.first_group_lags << waves) - schedule.first_group_lags

@@ -117,6 +117,17 @@ def locate_in_object(
     return found
 
 
+def report_overrun(size: int, flags: int, call: Call) -> None:
+    """For the lanes that are about to leave an object. The inputs are their addresses, and its offset."""
+    for lane in call.each_lane():
+        fault = count_fault(
+            call.running.machine, Hazard.LEAVES_OBJECT, call.site.index, -1, call.wave.actor | lane
+        )
+        if fault.count == 1:
+            fault.address_at_fault, fault.detail = int(call.input(0)[lane]), int(call.input(1)[lane])
+            fault.size, fault.flags = size, flags
+
+
 def check(
     call: Call, who: Accessor, region: Region, offsets: Offsets, size: int, stored: NDArray[Any] | None = None
 ) -> None:

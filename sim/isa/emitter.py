@@ -63,6 +63,10 @@ class Atomicity:
     scope: Scope
     order: Order = Order.RELAXED
     planes: Planes = Planes.ALL
+    flags: int = 0  # of `Access`, beside STRONG
+
+
+VOLATILE = Atomicity(Scope.DEVICE, flags=Access.VOLATILE)  # on NVIDIA: relaxed, at system scope
 
 
 def _atomic_words(operand: Value) -> Values:
@@ -177,7 +181,7 @@ class Emitter(Builder):
         if at.is_constant:
             flags |= Access.CONSTANT
         if atomicity:
-            flags |= Access.STRONG
+            flags |= Access.STRONG | atomicity.flags
             fields |= {"scope": atomicity.scope, "order": atomicity.order, "planes": atomicity.planes}
         fields |= {"width": bits // 8, "count": count, "align": at.align, "space": at.space, "flags": flags}
         effect = self.effect(opcode, [pointer, *inputs], outputs, address_bytes=pointer.bits // 8, **fields)
@@ -207,7 +211,7 @@ class Emitter(Builder):
 
         `in_shared` takes the place of `combine` in shared memory.
         """
-        flags = Access.WRITE | (Access.OBSERVES if observes else 0)
+        flags = Access.WRITE | Access.UPDATES | (Access.OBSERVES if observes else 0)
         words = inputs = _atomic_words(operand)
         if in_shared and at.space == Space.FLAT:
             inputs = (*words, self.lies_in(at.value, Space.SHARED).resize(words[0].bits))
@@ -226,12 +230,25 @@ class Emitter(Builder):
     def compare_and_swap(
         self, at: Address, expected: Value, new: Value, atomicity: Atomicity, on_failure: Order
     ) -> Value:
-        flags = Access.WRITE | Access.OBSERVES | Access.COMPARES
+        flags = Access.WRITE | Access.UPDATES | Access.OBSERVES | Access.COMPARES
         words = _atomic_words(new)
         inputs, widths = [*words, *_atomic_words(expected)], [word.bits for word in words]
         effect = self._access(Opcode.ATOMIC, at, inputs, widths, flags, atomicity, failure_order=on_failure)
         effect.payload = Combiner.of(widths[0], lambda old, first, second: old.eq(second).select(first, old))
         return pack(effect.outputs)
+
+    @contextmanager
+    def invariant(self, holds: bool = True) -> Iterator[None]:
+        """The plain loads in this context take their bytes to be constant for the whole launch."""
+        first = len(self.program.sites)
+        yield
+        for site in self.program.sites[first:] if holds else ():
+            if (
+                site.opcode == Opcode.LOAD
+                and not site.fields["flags"]
+                and site.fields["space"] not in APERTURES
+            ):
+                site.fields["flags"] |= Access.INVARIANT
 
     @contextmanager
     def in_flight(self, queue: Queue, awaited_by: str) -> Iterator[None]:

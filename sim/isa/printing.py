@@ -5,11 +5,15 @@ from __future__ import annotations
 import re
 import struct
 
+import numpy as np
+from numpy.typing import NDArray
+
 from sim.common.errors import Unsupported
 from sim.handlers.call import Call
 from sim.memory.regions import region_at
+from sim.memory.tags import undefined_tag, use_tag
 from sim.program.values import signed
-from sim.state.codes import RANK_SHIFT, Space
+from sim.state.codes import RANK_SHIFT, UNWRITTEN, Space, Use
 
 SPECIFIER = re.compile(r"%([-+ #0]*)(\*|\d{0,4})(?:\.(\*|\d{0,4}))?(hh|h|ll|l|z|j|t|)([diuoxXcspfFeEgGaA%])")
 LENGTH_BITS = {"hh": 8, "h": 16, "": 32}
@@ -23,7 +27,7 @@ class Arguments:
     def __init__(self, call: Call, lane: int, address: int) -> None:
         self.call, self.lane, self.address, self.count = call, lane, address, 0
 
-    def _bytes_at(self, address: int, most: int) -> bytes:
+    def _bytes_at(self, address: int, most: int, ends_at_nul: bool = False) -> bytes:
         region = region_at(self.call.wave, signed(address, 64), Space.FLAT)
         offset = -1
         if region:
@@ -31,10 +35,21 @@ class Arguments:
         if not region or not 0 <= offset < region.size:
             raise Unsupported(f"printf with the invalid pointer {address:#x} is not modelled")
         start = self.lane * region.size if region.space == Space.PRIVATE else 0
-        return region.data.view(start + region.size)[start + offset :][:most].tobytes()
+        found = region.data.view(start + region.size)[start + offset :][:most].tobytes()
+        found = found.partition(b"\0")[0] if ends_at_nul else found
+        if region.tags:
+            self._use(region.tags.view(start + region.size)[start + offset :][: len(found)], address)
+        return found
+
+    def _use(self, tags: NDArray[np.uint32], address: int) -> None:
+        wave, site = self.call.wave, self.call.site.index
+        if (tag := int(np.bitwise_or.reduce(tags))) & UNWRITTEN:
+            tag = tag & ~UNWRITTEN | undefined_tag(wave, self.lane, site, address)
+        if tag:
+            use_tag(wave, self.lane, site, tag, Use.PRINTED)
 
     def string(self, address: int) -> str:
-        return self._bytes_at(address, LONGEST_STRING).partition(b"\0")[0].decode(errors="replace")
+        return self._bytes_at(address, LONGEST_STRING, ends_at_nul=True).decode(errors="replace")
 
     def next(self, size: int) -> int:
         self.address += -self.address % size + size

@@ -17,6 +17,7 @@ from sim.lower.codegen import ModuleWriter
 from sim.lower.layout import lay_out
 from sim.lower.liveness import remove_dead_code
 from sim.lower.provenance import bound_accesses
+from sim.lower.reads import study_reads
 from sim.lower.registers import Registers
 from sim.lower.schedule import Run, Scheduled, aliased_reads, schedule
 from sim.lower.spins import watch_loops
@@ -59,6 +60,7 @@ class FlatProgram:
     instructions: Instruction = field(default_factory=lambda: Instruction(0))
     code: Code = field(default_factory=lambda: Code(0))
     owned: list[Any] = field(default_factory=list)  # what those two point into
+    launches: int = 0  # that could have been tried in other orders
 
     @property
     def shape(self) -> Shape:
@@ -103,12 +105,13 @@ def lower(frontend: Frontend, shape: Shape, symbols: Symbols, tracking: bool = F
         raise InputError(cause, frontend.path, line)
     settle_barriers(program)
     remove_dead_code(b)
-    bound_accesses(program.blocks)
+    bound_accesses(b)
     watch_loops(b, loops)
     remove_dead_code(b)
+    study_reads(program)
     for block in program.blocks:
         block.cost = BRANCH_COST + sum(
-            STEP_COSTS.get(i.opcode, EFFECT_COST) if isinstance(i, Effect) else 1 for i in block.items
+            STEP_COSTS.get(i.site.opcode, EFFECT_COST) if isinstance(i, Effect) else 1 for i in block.items
         )
     if tracking:
         track_values(b)

@@ -10,6 +10,7 @@ from sim.lower.layout import predecessors
 from sim.program.blocks import Block, Effect, Fact
 from sim.program.builder import Builder
 from sim.program.values import Value, Variable
+from sim.state.codes import Access, Opcode
 
 Name = TypeVar("Name")
 
@@ -76,6 +77,9 @@ def remove_dead_code(b: Builder) -> None:
         for effect in block.effects():
             if effect.outputs and Fact.HEEDED in effect.site.facts:
                 effect.site.facts[Fact.HEEDED] = effect.outputs[0] in needed
+            if effect.opcode == Opcode.ATOMIC and needed.isdisjoint(effect.outputs):
+                # Whatever it happened to follow, it did so by luck: no thread can know.
+                effect.fields["flags"] &= ~Access.OBSERVES
     if unwritten:
         zeros = {variable: b.const(variable.bits, 0) for variable in unwritten}
         blocks.insert(0, Block(writes=zeros, targets=[blocks[0]], end=blocks[0].end))

@@ -6,25 +6,32 @@ the access is checked against its whole segment.
 
 from __future__ import annotations
 
+import functools
+from collections import defaultdict
 from enum import Enum, auto
 
+from sim.handlers.memory import report_overrun
+from sim.isa.emitter import Emitter
 from sim.program.blocks import Block, Effect, Fact
 from sim.program.values import LocalObject, Value, Variable
-from sim.state.codes import PRIVATE_APERTURE, SHARED_APERTURE, Opcode, Space
+from sim.state.codes import PRIVATE_APERTURE, RANK_SHIFT, SHARED_APERTURE, Meets, Opcode, Space
 
 ACCESSES = (Opcode.LOAD, Opcode.STORE, Opcode.ATOMIC)
 
 
 class Unknown(Enum):
     NUMBER = auto()  # from no object, as far as can be seen
-    MIXED = auto()  # from several, or from one in a way that may have left it
+    CHOSEN = auto()  # from one of several, as in double buffering; the run keeps track of which
+    MIXED = auto()  # from an object in a way that may have left it
 
 
 Provenance = LocalObject | Unknown | None  # None until something is known
 
 
 def _either(a: Provenance, b: Provenance) -> Provenance:
-    return b if a is None or a is b else a if b is None else Unknown.MIXED
+    if a is None or b is None or a is b:
+        return a or b
+    return Unknown.MIXED if {a, b} & {Unknown.NUMBER, Unknown.MIXED} else Unknown.CHOSEN
 
 
 def _computed(name: str | None, inputs: list[Provenance]) -> Provenance:
@@ -38,7 +45,8 @@ def _computed(name: str | None, inputs: list[Provenance]) -> Provenance:
         return inputs[0]
     if name in ("add", "or", "xor", "and") and inputs[0] is Unknown.NUMBER:
         return inputs[1]
-    return Unknown.NUMBER if name == "sub" and inputs[0] is inputs[1] is not Unknown.MIXED else Unknown.MIXED
+    is_distance = name == "sub" and inputs[0] is inputs[1] and isinstance(inputs[0], LocalObject)
+    return Unknown.NUMBER if is_distance else Unknown.MIXED
 
 
 class _Analysis:
@@ -73,7 +81,7 @@ class _Analysis:
         for index, output in enumerate(permute.outputs):
             origin = self.merged(tuple(permute.inputs[1 + 2 * index : 3 + 2 * index]))
             if output in self.origins or isinstance(origin, LocalObject):
-                self.learn(output, origin)
+                self.learn(output, Unknown.MIXED if origin is Unknown.CHOSEN else origin)
 
     def visit(self, block: Block) -> None:
         for item in block.items:
@@ -90,13 +98,64 @@ class _Analysis:
             self.learn(variable, self.of(value))
 
 
-def bound_accesses(blocks: list[Block]) -> None:
+class _Choices:
+    """Gives each pointer that is CHOSEN a companion, which holds its object's start and end."""
+
+    def __init__(self, b: Emitter, analysis: _Analysis) -> None:
+        self.b, self.analysis = b, analysis
+        self.bounds: dict[Value, Value] = {}
+        self.variables: dict[Variable, Variable] = defaultdict(lambda: Variable(64))
+
+    def of(self, value: Value) -> Value:
+        if isinstance(origin := self.analysis.of(value), LocalObject):
+            return self.b.const(64, origin.offset | origin.offset + origin.size << 32)
+        return self.bounds[value] if value in self.bounds else self.b.const(64, -1 << 32)
+
+    def visit(self, block: Block) -> None:
+        b, origins = self.b, self.analysis.origins
+        b.block, items, block.items = block, block.items, []
+        for item in items:
+            if isinstance(item, Effect) and item.opcode in ACCESSES and item.inputs[0] in self.bounds:
+                self._check(item)
+            block.items.append(item)
+            if isinstance(item, Value) and origins.get(item) is Unknown.CHOSEN:
+                self.bounds[item] = self._derived(item)
+        for variable, value in list(block.writes.items()):
+            if origins.get(variable) is Unknown.CHOSEN:
+                block.writes[self.variables[variable]] = self.of(value)
+
+    def _derived(self, value: Value) -> Value:
+        if isinstance(value.source, Variable):
+            return self.b.read_at_start(self.variables[value.source])
+        if value.operation == "select":
+            return value.inputs[0].select(*map(self.of, value.inputs[1:]))
+        return self.of(next(each for each in value.inputs if self.analysis.of(each) is Unknown.CHOSEN))
+
+    def _check(self, access: Effect) -> None:
+        address, bounds, fields = access.inputs[0], self.bounds[access.inputs[0]], access.fields
+        size, start = fields["width"] * fields["count"], address.resize(32) & (1 << RANK_SHIFT) - 1
+        outside = start.compare("ult", bounds.resize(32)) | (start + size).compare(
+            "ugt", bounds.field(32, 32)
+        )
+        flat = self.b.to_flat(address, Space(fields["space"]))
+        guard = outside if access.guard is None else outside & access.guard
+        report = functools.partial(report_overrun, size, fields["flags"])
+        made = Effect(
+            Opcode.HANDLER, access.site, [flat, bounds.resize(32)], [], {"meets": Meets.ACTIVE}, guard, report
+        )
+        self.b.block.items.append(made)
+
+
+def bound_accesses(b: Emitter) -> None:
     """Give accesses their objects' bounds, and take constant offsets out of their addresses."""
-    analysis = _Analysis()
+    analysis, blocks = _Analysis(), b.program.blocks
     while analysis.changed:
         analysis.changed = False
         for block in blocks:
             analysis.visit(block)
+    choices = _Choices(b, analysis)
+    for block in blocks if Unknown.CHOSEN in analysis.origins.values() else ():
+        choices.visit(block)
     for effect in (effect for block in blocks for effect in block.effects() if effect.opcode in ACCESSES):
         address = effect.inputs[0]
         if isinstance(origin := analysis.of(address), LocalObject):

@@ -3,22 +3,46 @@
 Each value gains a shadow, whose set bits are the doubtful ones, and a tag that names the loads behind them.
 A tag is zero exactly when its shadow is. Bit operations are followed exactly, so padding that is masked or
 shifted away does not count; any other operation spreads doubt to its whole result.
+
+A branch on a racy value matters only if it guards an effect. Otherwise it is a select, of all that its arms assign.
 """
 
 from __future__ import annotations
 
 import functools
 import operator
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
-from sim.program.blocks import Block, Effect, Site
+from sim.lower.dataflow import Branches
+from sim.program.blocks import Block, Effect, Fact, Site
 from sim.program.builder import Builder
-from sim.program.values import Value, Variable
-from sim.state.codes import Meets, Opcode, Product, Use
+from sim.program.values import SHIFTS, Operation, Value, Variable, pack
+from sim.state.codes import COMPUTED, RACY_TAGS, UNDEFINED_TAGS, Access, Meets, Opcode, Product, Space, Use
 
 TAG_BITS = 32
 Doubt = tuple[Value, Value]  # a shadow and a tag
+
+
+@dataclass
+class _Choice:
+    """What a branch decides."""
+
+    use: Use
+    join: Block | None = None  # where its arms meet, if they have no effect
+    assigned: Sequence[Variable] = ()
+    tag: Variable = field(default_factory=lambda: Variable(TAG_BITS))  # of its condition, until then
+
+
+def _only_reads(effect: Effect) -> bool:
+    return effect.opcode == Opcode.LOAD and not effect.fields["flags"] & Access.STRONG
+
+
+def _serves_a_swap(effect: Effect) -> bool:
+    is_swap = effect.opcode == Opcode.ATOMIC and bool(effect.fields["flags"] & Access.COMPARES)
+    is_private = getattr(effect.site.facts.get(Fact.OBJECT), "space", None) == Space.PRIVATE
+    return is_swap or is_private or effect.opcode in (Opcode.LOAD, Opcode.SPIN, Opcode.FENCE)
 
 
 def track_values(b: Builder) -> None:
@@ -32,6 +56,14 @@ class _Tracker:
         self.b = b
         self.doubts: dict[Value, Doubt] = {}
         self.variables: dict[Variable, tuple[Variable, Variable]] = {}
+        self.branches = Branches(b.program.blocks, traps_count=True)
+        self.choices = {
+            block: self._choice(block) for block in b.program.blocks if block.condition is not None
+        }
+        self.joins: dict[Block, list[_Choice]] = defaultdict(list)
+        for choice in self.choices.values():
+            if choice.join:
+                self.joins[choice.join].append(choice)
 
     def of(self, value: Value) -> Doubt:
         return self.doubts.get(value) or (self.b.const(value.bits, 0), self.b.const(TAG_BITS, 0))
@@ -44,23 +76,59 @@ class _Tracker:
     def _companions(self, variable: Variable) -> tuple[Variable, Variable]:
         return self.variables.setdefault(variable, (Variable(variable.bits), Variable(TAG_BITS)))
 
+    def _choice(self, branch: Block) -> _Choice:
+        inside, position = list[Block](), self.branches.position
+        for block in self.branches.inside(branch):
+            if not block.targets or not all(map(_serves_a_swap, block.effects())):
+                return _Choice(Use.BRANCH)
+            inside.append(block)
+        effects = [effect for block in inside for effect in block.effects()]
+        if (
+            not inside
+            or not all(map(_only_reads, effects))
+            or min(map(position.__getitem__, inside)) <= position[branch]
+        ):
+            return _Choice(
+                Use.BRANCH_TO_SWAP if any(each.opcode == Opcode.ATOMIC for each in effects) else Use.BRANCH
+            )
+        (join,) = {target for block in (branch, *inside) for target in block.targets}.difference(inside)
+        return _Choice(
+            Use.BRANCH, join, list(dict.fromkeys(name for block in inside for name in block.writes))
+        )
+
+    def _join(self, block: Block) -> dict[Variable, Doubt]:
+        """The doubts of the variables that branches without effect have chosen on the way here."""
+        b, chosen = self.b, dict[Variable, Doubt]()
+        for choice in self.joins[block]:
+            steered = b.read_at_start(choice.tag)
+            block.writes[choice.tag] = b.const(TAG_BITS, 0)
+            for variable in choice.assigned:
+                shadow, tag = chosen.get(variable) or map(b.read_at_start, self._companions(variable))
+                chosen[variable] = steered.ne(0).select(-1, shadow), tag | steered
+        return chosen
+
     def visit(self, block: Block) -> None:
-        b = self.b
+        b, written = self.b, list(block.writes.items())
         b.block, items, block.items = block, block.items, []
+        chosen = self._join(block)
         for item in items:
             if isinstance(item, Effect):
                 self._effect(item)
                 continue
             block.items.append(item)
             if isinstance(item.source, Variable):
-                shadow, tag = self._companions(item.source)
-                self.doubts[item] = b.read_at_start(shadow), b.read_at_start(tag)
+                shadow, tag = chosen.get(item.source) or map(b.read_at_start, self._companions(item.source))
+                self.doubts[item] = shadow, tag
             else:
                 self.doubts[item] = self._computed(item)
-        for variable, value in list(block.writes.items()):
-            block.writes |= zip(self._companions(variable), self.of(value), strict=True)
+        for variable, doubt in (chosen | {variable: self.of(value) for variable, value in written}).items():
+            block.writes |= zip(self._companions(variable), doubt, strict=True)
         if block.condition is not None and block.end:
-            self._sink([block.condition], Use.BRANCH, block.end)
+            choice, tag = self.choices[block], self.of(block.condition)[1]
+            if choice.join:
+                block.writes[choice.tag], tag = tag & RACY_TAGS, tag & UNDEFINED_TAGS
+            if not tag.equals(0):
+                self._add(Opcode.SINK, block.end, [tag], [], kind=choice.use)
 
     def _computed(self, value: Value) -> Doubt:
         name, inputs = value.operation, value.inputs
@@ -72,8 +140,17 @@ class _Tracker:
             return shadows[0].select(-1, condition.select(*shadows[1:])), picked | self.of(condition)[1]
         if name in ("trunc", "zext", "sext"):
             shadow = shadows[0].resize(value.bits, name == "sext")
-        elif name in ("shl", "lshr", "ashr"):
-            shadow = shadows[0].binary(name, inputs[1]) | shadows[1].ne(0).resize(value.bits, signs=True)
+        elif name in ("bswap", "bitreverse"):
+            assert isinstance(value.source, Operation)
+            shadow = self.b.compute(value.source, value.bits, shadows[0])
+        elif name in SHIFTS:
+            amount = shadows[1] & value.bits - 1 if value.bits.bit_count() == 1 else shadows[1]  # it wraps
+            shadow = shadows[0].binary(name, inputs[1]) | amount.ne(0).resize(value.bits, signs=True)
+        elif name in ("udiv", "urem") and (inputs[1].const or 0).bit_count() == 1:
+            shadow = shadows[0].binary(name, inputs[1])
+        elif name in ("icmp eq", "icmp ne"):
+            either = shadows[0] | shadows[1]
+            shadow = either.ne(0) & ((inputs[0] ^ inputs[1]) & ~either).eq(0)  # unless known bits differ
         elif name in ("and", "or"):
             x, y = (operand if name == "and" else ~operand for operand in inputs)
             shadow = shadows[0] & shadows[1] | shadows[0] & y | x & shadows[1]
@@ -81,8 +158,9 @@ class _Tracker:
             shadow = shadows[0] | shadows[1]
         elif name in ("add", "sub", "mul"):
             shadow = shadows[0] | shadows[1] | -(shadows[0] | shadows[1])  # carries only go up
+            tag |= COMPUTED
         else:
-            return tag.ne(0).resize(value.bits, signs=True), tag
+            shadow, tag = tag.ne(0).resize(value.bits, signs=True), tag | COMPUTED
         return shadow, shadow.ne(0).select(tag, 0)
 
     def _add(
@@ -108,7 +186,8 @@ class _Tracker:
 
     def _effect(self, effect: Effect) -> None:
         if effect.guard is not None:
-            self._sink([effect.guard], Use.BRANCH, effect.site)
+            is_swap = effect.opcode == Opcode.ATOMIC and effect.fields["flags"] & Access.COMPARES
+            self._sink([effect.guard], Use.BRANCH_TO_SWAP if is_swap else Use.BRANCH, effect.site)
         is_access = effect.opcode in (Opcode.LOAD, Opcode.STORE, Opcode.ATOMIC)
         self._sink(effect.inputs[: effect.steering], Use.ADDRESS if is_access else Use.OPERAND, effect)
         if effect.opcode == Opcode.PERMUTE:
@@ -136,7 +215,7 @@ class _Tracker:
             loaded = self._add(
                 Opcode.LOAD_TAGS,
                 effect,
-                [],
+                self._guess(effect) if fields["flags"] & Access.COMPARES else [],
                 [effect.outputs[0].bits, TAG_BITS] * len(effect.outputs),
                 **fields,
             )
@@ -146,6 +225,10 @@ class _Tracker:
             stored = [(tag.ne(0).resize(effect.outputs[0].bits, signs=True), tag)] * len(effect.outputs)
         if stored:
             self._add(Opcode.STORE_TAGS, effect, [part for doubt in stored for part in doubt], [], **fields)
+
+    def _guess(self, swap: Effect) -> list[Value]:
+        expected = swap.inputs[-len(swap.outputs) :]
+        return [self.tag_of(expected), pack(swap.outputs).ne(pack(expected)).resize(32)]
 
     def _permute(self, effect: Effect) -> None:
         count = len(effect.outputs)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from sim.atomics.locations import acquire_read, end_sequences, release_write
-from sim.atomics.ordering import merge_classes, retire_accesses, retire_lds_loads
+from sim.atomics.locations import acquire_read, end_others_sequences, release_write
+from sim.atomics.ordering import acquire_fence, merge_classes, retire_accesses, retire_lds_loads
+from sim.memory.flags import note_flags
 from sim.memory.races import begin_global_access, check_access, check_history
 from sim.memory.regions import region_at, visit
 from sim.memory.rivals import follow_access
@@ -204,6 +205,8 @@ def _access_public(wave: Wave, instruction: Instruction, region: Region) -> None
     if instruction.order & Order.RELEASE and instruction.scope >= Scope.WORKGROUP:
         retire_lds_loads(wave, m.time)
     retire_accesses(wave, instruction.order, instruction.scope, instruction.planes)
+    if instruction.flags & (Access.STEERS | Access.POLLS):
+        note_flags(m, region)
     if instruction.opcode == Opcode.LOAD:
         if region.publications and (instruction.flags & Access.STRONG or instruction.order):
             _acquire_loads(wave, instruction, region)
@@ -215,7 +218,7 @@ def _access_public(wave: Wave, instruction: Instruction, region: Region) -> None
         _store(wave, instruction, region)
         if instruction.flags & Access.STRONG and _synchronises(wave, instruction, region):
             for lane in bits(lanes):
-                end_sequences(m, region, m.offsets[lane], m.access.size)
+                end_others_sequences(wave, lane, instruction, region, m.offsets[lane])
                 release_write(wave, lane, instruction, region, m.offsets[lane])
     else:
         _read_modify_write(wave, instruction, region)
@@ -348,6 +351,8 @@ def _read_modify_write(wave: Wave, instruction: Instruction, region: Region) -> 
         failed = _update(wave, instruction, region, 1, 4)
     else:
         failed = _update(wave, instruction, region, instruction.count, instruction.width)
+    if instruction.order & Order.ACQUIRE and not instruction.flags & Access.OBSERVES:
+        acquire_fence(wave, lanes, instruction.scope, instruction.planes)  # it may end a relaxed wait
     if _synchronises(wave, instruction, region):
         for lane in bits(lanes):
             if instruction.flags & Access.OBSERVES:

@@ -15,6 +15,7 @@ from __future__ import annotations
 from sim.atomics.clocks import unknown_lanes
 from sim.atomics.ordering import knowledge_of, retire_lds_loads, scope_instance
 from sim.atomics.signs import has_returned
+from sim.memory.flags import is_volatile_data
 from sim.memory.history import NO_HISTORY, Link, slots_at
 from sim.memory.probe import log_clash
 from sim.native.functions import native, native_inline
@@ -54,7 +55,11 @@ def atomic_class(m: Machine, region: Region, record: Record) -> int:
     widest = Scope.DEVICE
     if region.space != Space.GLOBAL:
         widest = Scope.CLUSTER if m.code.cluster_size > 1 else Scope.WORKGROUP
-    if record.flags & (Access.STRONG | Access.ASYNC_PROXY) != Access.STRONG or record.scope < widest:
+    if (
+        record.flags & (Access.STRONG | Access.ASYNC_PROXY) != Access.STRONG
+        or record.scope < widest
+        or is_volatile_data(record.flags)
+    ):
         return 0
     return WIDE_ATOMICS_32 if record.width == 4 else WIDE_ATOMICS_64 if record.width == 8 else 0
 
@@ -91,14 +96,31 @@ def harmless_sites(m: Machine, region: Region, record: Record) -> int:
     return atomic_class(m, region, record) | (0 if record.flags & Access.WRITE else PLAIN_READS)
 
 
-@native
+@native_inline
 def conflict(m: Machine, before: Record, now: Record) -> bool:
+    return (
+        _conflict_on_paper(m, before, now)
+        or _meets_volatile_data(before, now)
+        or _meets_volatile_data(now, before)
+    )
+
+
+@native_inline
+def _meets_volatile_data(write: Record, other: Record) -> bool:
+    return write.flags & Access.WRITE != 0 and is_volatile_data(other.flags)
+
+
+@native
+def _conflict_on_paper(m: Machine, before: Record, now: Record) -> bool:
     if not (before.flags | now.flags) & Access.WRITE:
         return False
     if not before.flags & now.flags & Access.STRONG or (before.flags ^ now.flags) & Access.ASYNC_PROXY:
         return True
     scope = min(before.scope, now.scope)
-    if scope == Scope.THREAD or (m.code.independent_lanes and before.width != now.width):
+    wider = before.flags if before.width > now.width else now.flags
+    if scope == Scope.THREAD or (
+        m.code.independent_lanes and before.width != now.width and not wider & Access.PACKED
+    ):
         return True
     return not _holds_both(m, before, now, scope)
 
@@ -230,11 +252,11 @@ def report(
         fault.other_time, fault.other_flags = before.time, before.flags
     fault.last_counted = m.time << 6 | lane
     region.records[region.record_count - 1].flags |= Access.FAULTY
-    is_race = hazard == Hazard.RACE or hazard == Hazard.OVERTAKEN_READ
-    if is_race:
+    races = hazard == Hazard.RACE or hazard == Hazard.VOLATILE_RACE or hazard == Hazard.OVERTAKEN_READ
+    if races or hazard == Hazard.NOT_INVARIANT:
         log_racy_load(m, fault, before, theirs)
         log_racy_load(m, fault, now, 1 << lane)
-    if m.probed and (is_race or hazard == Hazard.UNFENCED_PROXY):
+    if m.probed and (races or hazard == Hazard.UNFENCED_PROXY):
         log_clash(m, region, lane, before, theirs, offset)
     return fault
 
@@ -368,11 +390,31 @@ def _excuse_cross_lane(
     return racing & ~excused
 
 
+@native
+def _volatile_hazard(wave: Wave, region: Region, lane: int, before: Record, racing: int, offset: int) -> int:
+    m, known = wave.machine, knowledge_of(wave, lane)
+    if before.issuer == wave.actor:
+        return Hazard.VOLATILE_IN_WAVE
+    for scope in bits(known.pending_scopes):
+        racing = unknown_lanes(
+            m.heap, known.pending[scope].clocks[region.plane], before.actor, racing, before.time
+        )
+    if not racing:
+        return Hazard.UNACQUIRED
+    both = before.flags & m.access.flags
+    if both & Access.VOLATILE and both & Access.WRITE and stores_present_value(m, region, lane, offset):
+        return Hazard.SAME_VALUE
+    return Hazard.VOLATILE_RACE
+
+
 @native_inline
 def _report_race(wave: Wave, region: Region, lane: int, node: HistoryNode, racing: int, offset: int) -> int:
     """Returns the earlier site's bit if the pair has raced so often that counting it is a waste, else 0."""
     m, before = wave.machine, region.records[node.record]
-    fault = report(wave, region, Hazard.RACE, lane, before, racing, offset)
+    hazard = int(Hazard.RACE)
+    if not _conflict_on_paper(m, before, m.access):
+        hazard = _volatile_hazard(wave, region, lane, before, racing, offset)
+    fault = report(wave, region, hazard, lane, before, racing, offset)
     if fault.count <= SATURATED or node.link != Link.PASSING or is_plain_write(m.access):
         return 0
     fault.sampled = 1
@@ -400,7 +442,7 @@ def _check_chain(wave: Wave, region: Region, lane: int, top: int, offset: int) -
         theirs = _lanes_at(region, before, offset)
         racing = _unordered(wave, lane, before, now, theirs, region.plane)
         ordered = theirs & ~racing
-        if before.flags & ~now.flags & Access.STRONG:
+        if before.flags & Access.STRONG and (not now.flags & Access.STRONG or is_volatile_data(now.flags)):
             racing = _unobserved(before, racing, ordered, observed)
             observed |= ordered != 0 and before.flags & Access.OBSERVES != 0
             if observed and not now.flags & Access.WRITE:

@@ -236,7 +236,7 @@ def _find_last_reads_of(region: Region, cell: int, readers: LogEntry, stretch: i
         node, record = region.nodes[index], region.records[region.nodes[index].record]
         stretch += node.link != Link.PASSING
         is_plain_read = not record.flags & ~(
-            Access.LINGERS | Access.OVERLAPS | Access.FAULTY | Access.REPEATED
+            Access.LINGERS | Access.OVERLAPS | Access.FAULTY | Access.REPEATED | Access.INVARIANT
         )
         if is_plain_read and record.actor == record.issuer and record.owner < 0:
             reader = readers[(record.actor >> SLOT_SHIFT) * 61 + record.site & READERS_COMPARED - 1]

@@ -56,7 +56,7 @@ def _open(m: Machine, region: Region, index: int) -> Page:
     size = page.end - page.start
     region.open_bytes += size
     charge(m.heap, (4 * size >> region.shift if region.cells else 0) + (4 * size if region.tags else 0))
-    for offset in range(page.start, page.end if region.tags else 0):
+    for offset in range(page.start, page.end if region.tags and region.extent.unwritten else 0):
         region.tags[offset] = UNWRITTEN
     take_in(m, region, page)
     return page

@@ -43,6 +43,7 @@ from sim.memory.history import (
     split_cells,
     start_history,
 )
+from sim.memory.invariance import check_invariance
 from sim.memory.pages import open_pages
 from sim.memory.probe import keep_older
 from sim.memory.rivals import follow_access
@@ -51,6 +52,8 @@ from sim.native.primitives import bit_count, bit_length, bits, compare_bytes, lo
 from sim.native.structs import I64s, U8s
 from sim.state.codes import MAX_LANES, TO_PROXY, TO_STRICT, Access, Checks, Stop
 from sim.state.structs import Machine, Record, Region, Wave
+
+MISMATCHED = Access.WRITE.value | Access.INVARIANT.value
 
 
 @native
@@ -193,6 +196,9 @@ def check_history(wave: Wave, region: Region) -> None:
         split_cells(m, region, lowest(low_bits))
     make_room(m, region, bit_count(slots) * (size >> region.shift) + 1)
     now = add_record(m, region)
+    region.seen |= now.flags & MISMATCHED
+    if region.seen == MISMATCHED and now.flags & MISMATCHED:
+        check_invariance(wave, region, now)
     span = size >> region.shift
     if span == 1:  # the usual case gets a copy of the code without the inner loop
         _check_cells(wave, region, now, 1)
@@ -233,7 +239,7 @@ def _check_passing(wave: Wave, region: Region, now: Record, span: int) -> None:
                 cells[cell] = last_new
             elif _history_settled(wave, region, now, old, harmless):
                 if old == NEVER_WRITTEN and not region.initialised:
-                    m.read_undefined |= not now.flags & Access.WRITE or now.flags & Access.OBSERVES != 0
+                    m.read_undefined |= not now.flags & Access.WRITE or now.flags & Access.UPDATES != 0
                 last_old, last_new = old, _add_node(region, old, Link.PASSING, sites)
                 cells[cell] = nodes[old].successor = last_new
             else:

@@ -9,6 +9,7 @@ from __future__ import annotations
 from sim.atomics.clocks import copy_clock, join
 from sim.atomics.ordering import add_clock, knowledge_of, learn, merge_classes, observe
 from sim.memory.bitmaps import low_bits
+from sim.memory.flags import is_volatile_data, was_read
 from sim.memory.marks import add_mark, clash, cover, covers, end_of, is_known, lanes_for, pieces_at, unknown
 from sim.memory.pages import WRITTEN_BY_RIVAL, claimed, page_at
 from sim.native.functions import native, native_inline
@@ -47,8 +48,11 @@ def follow_access(wave: Wave, region: Region, polls: bool) -> None:
         now.site,
     )
     mark.flags, mark.spread = now.flags & ~Access.COPY, now.owner < 0
-    if now.scope < Scope.DEVICE:
-        mark.flags &= ~Access.STRONG
+    reads_data = is_volatile_data(now.flags) and not now.flags & Access.WRITE
+    if now.scope < Scope.DEVICE or (
+        reads_data and not was_read(m, region.start + offsets[lowest(now.slots)], Access.POLLS)
+    ):
+        mark.flags &= ~(Access.STRONG | Access.OBSERVES)
     rest = now.slots
     while rest:
         slot = lowest(rest)
@@ -81,7 +85,7 @@ def _follow(wave: Wave, region: Region, page: Page, slot: int, polls: bool) -> N
     m, mark = wave.machine, wave.machine.mark
     writes = mark.flags & Access.WRITE != 0
     if region.extent.unwritten:
-        if not writes or mark.flags & Access.OBSERVES:
+        if not writes or mark.flags & Access.UPDATES:
             m.read_undefined |= not covers(claimed(page, Claim.WRITTEN), mark)
         if writes:
             cover(claimed(page, Claim.WRITTEN), mark)
@@ -155,9 +159,9 @@ def _hear(wave: Wave, lane: int, author: Author, polls: bool) -> None:
 @native
 def _check(wave: Wave, region: Region, page: Page, slot: int, lane: int, mark: Mark, pieces: int) -> None:
     m, now = wave.machine, wave.machine.access
-    theirs = unknown(
-        m.heap, knowledge_of(wave, lane).acquired.clocks[region.plane], mark, lanes_for(mark, pieces)
-    )
+    theirs = lanes_for(mark, pieces)
+    if not now.flags & Access.INVARIANT:  # which a compiler may move above any wait
+        theirs = unknown(m.heap, knowledge_of(wave, lane).acquired.clocks[region.plane], mark, theirs)
     if not theirs:
         return
     hazard = int(Hazard.BETWEEN_COMMANDS)

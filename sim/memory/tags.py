@@ -6,22 +6,27 @@ from. Memory keeps a tag per byte. These instructions run straight after the acc
 
 from __future__ import annotations
 
+from sim.memory.regions import region_at
 from sim.native.functions import native
 from sim.native.primitives import bits
 from sim.native.structs import U32s
 from sim.state.codes import (
+    COMPUTED,
     FIRST_GLOBAL_WINDOW,
     PRIVATE_WINDOW,
-    RACY_BITS,
     RACY_TAGS,
     UNDEFINED_BITS,
+    UNDEFINED_SHIFT,
+    UNDEFINED_TAGS,
     UNWRITTEN,
     WINDOW_SHIFT,
     Access,
     Hazard,
+    Space,
     Use,
 )
-from sim.state.faults import count_fault
+from sim.state.faults import append_event, count_fault
+from sim.state.heap import allocate_sparse
 from sim.state.registers import read_lane, write_lane
 from sim.state.structs import Instruction, LogEntry, Machine, Wave
 
@@ -49,7 +54,7 @@ def undefined_tag(wave: Wave, lane: int, site: int, address: int) -> int:
         load = m.undefined_loads[index]
         load.actor, load.site, load.detail = wave.actor | lane, site, address
         m.undefined_count += 1
-    tag = 1 << RACY_BITS + min(index, UNDEFINED_BITS - 1)
+    tag = 1 << UNDEFINED_SHIFT + min(index, UNDEFINED_BITS - 1)
     if address >> WINDOW_SHIFT == PRIVATE_WINDOW:
         m.private_tags |= tag
     return tag
@@ -60,7 +65,10 @@ def use_tag(wave: Wave, lane: int, site: int, tag: int, use: int) -> None:
     """A tagged value has reached somewhere that it matters."""
     m = wave.machine
     m.used_tags |= tag
-    for index in bits(tag >> RACY_BITS):
+    if use != Use.SWAP and use != Use.BRANCH_TO_SWAP:
+        # After the swap, a branch asks how it went; and a guess that it has confirmed is as good as its result.
+        m.strayed_tags |= tag & (~wave.swapped_tags | (wave.refuted_tags[lane] if use != Use.BRANCH else 0))
+    for index in bits(tag >> UNDEFINED_SHIFT):
         load = m.undefined_loads[index]
         fault = count_fault(m, Hazard.UNDEFINED_USE, load.site, -1, load.actor)
         if fault.count == 1:
@@ -77,6 +85,16 @@ def sink(wave: Wave, instruction: Instruction, lanes: int) -> None:
 
 
 @native
+def _try_guess(wave: Wave, instruction: Instruction, lane: int) -> None:
+    """The inputs are the tag of what a compare-and-swap expected, and whether it failed."""
+    tag = read_lane(wave, instruction.inputs[0], 4, lane)
+    wave.machine.guessed_tags |= tag
+    wave.swapped_tags |= tag
+    failed = read_lane(wave, instruction.inputs[1], 4, lane)
+    wave.refuted_tags[lane] = wave.refuted_tags[lane] & ~tag | (tag if failed else 0)
+
+
+@native
 def load_tags(wave: Wave, instruction: Instruction, lanes: int) -> None:
     """The outputs are a shadow and a tag for each element."""
     m, width = wave.machine, instruction.width
@@ -86,9 +104,11 @@ def load_tags(wave: Wave, instruction: Instruction, lanes: int) -> None:
         if suspect and suspect.lanes >> lane & 1:
             racy |= suspect.detail
         if instruction.flags & Access.COMPARES and wave.guess_address[lane] == m.addresses[lane]:
-            m.guessed_tags |= wave.guess_tag[lane]
+            _try_guess(wave, instruction, lane)
         if racy:
-            wave.guess_address[lane], wave.guess_tag[lane] = m.addresses[lane], racy
+            wave.guess_address[lane] = m.addresses[lane]
+            wave.swapped_tags &= ~racy
+            wave.refuted_tags[lane] &= ~racy
         tags = U32s(m.tag_places[lane])
         for element in range(instruction.count):
             shadow, tag = -1 if racy else 0, racy
@@ -109,20 +129,53 @@ def load_tags(wave: Wave, instruction: Instruction, lanes: int) -> None:
 def store_tags(wave: Wave, instruction: Instruction, lanes: int) -> None:
     """The inputs are a shadow and a tag for each element.
 
-    A racy value matters once it leaves the thread, and an uninitialised one once it reaches global memory.
+    A racy value matters once it leaves the thread, and an uninitialised one once it reaches global memory, unless
+    it is padding. That stays unwritten in its new place.
     """
     m, width = wave.machine, instruction.width
+    use = int(Use.SWAP) if instruction.flags & Access.COMPARES else int(Use.OUTPUT)
     for lane in bits(lanes):
         window, tags = m.addresses[lane] >> WINDOW_SHIFT, U32s(m.tag_places[lane])
         escaping = 0 if window == PRIVATE_WINDOW else RACY_TAGS
         if window >= FIRST_GLOBAL_WINDOW:
-            escaping = ~m.private_tags if instruction.flags & Access.COPY else -1
+            padding = _padding(wave, instruction, lane)
+            escaping, tags = ~padding, _keep_unwritten(wave, instruction, lane) if padding else tags
         for element in range(instruction.count):
             shadow = read_lane(wave, instruction.inputs[2 * element], width, lane)
             tag = read_lane(wave, instruction.inputs[2 * element + 1], 4, lane)
             if tag & escaping:
-                use_tag(wave, lane, instruction.site, tag & escaping, Use.OUTPUT)
+                use_tag(wave, lane, instruction.site, tag & escaping, use)
             for byte in range(width if tags else 0):
                 doubt = shadow >> 8 * byte & 0xFF
                 kept = tag if doubt == 0xFF else tag & RACY_TAGS  # a bit-field's byte counts as written
                 tags[element * width + byte] = kept & ~escaping if doubt else 0
+
+
+@native
+def _padding(wave: Wave, instruction: Instruction, lane: int) -> int:
+    """The tags of the unwritten bytes that a store only copies: beside written ones, or out of a local struct."""
+    tags, has_written = 0, False
+    for element in range(instruction.count):
+        shadow = read_lane(wave, instruction.inputs[2 * element], instruction.width, lane)
+        tags |= read_lane(wave, instruction.inputs[2 * element + 1], 4, lane)
+        for byte in range(instruction.width):
+            has_written |= shadow >> 8 * byte & 0xFF != 0xFF
+    if tags & COMPUTED or instruction.flags & Access.UPDATES:
+        return 0
+    if has_written:
+        return tags & UNDEFINED_TAGS
+    return tags & wave.machine.private_tags if instruction.flags & Access.COPY else 0
+
+
+@native
+def _keep_unwritten(wave: Wave, instruction: Instruction, lane: int) -> U32s:
+    """The tags of a lane's bytes in global memory, which need not have had any so far."""
+    m, address = wave.machine, wave.machine.addresses[lane]
+    region, size = region_at(wave, address, Space.GLOBAL), instruction.width * instruction.count
+    if not region or region.read_only or not 0 <= address - region.start <= region.size - size:
+        return U32s(0)
+    if not region.tags:
+        region.tags = U32s(allocate_sparse(m.heap, 4 * region.size))
+    event = append_event(m.heap, m.unwritten_copies, 0, 0, 0, 0)
+    event.target, event.detail, event.pc = address, size, region.tags.address + 4 * (address - region.start)
+    return U32s(event.pc)

@@ -47,3 +47,9 @@ def copy_written(store: Store, to: Extent, start: int, source: Extent, source_st
         set_written_from(store, to, start, size, source.written, source_start)
     else:
         set_written(store, to, start, size)
+
+
+@native
+def set_unwritten(store: Store, extent: Extent, offsets: I64s, count: int) -> None:
+    for index in range(count):
+        set_written_from(store, extent, offsets[index], 1, I64s(0), 0)

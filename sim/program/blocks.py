@@ -91,9 +91,9 @@ class Program:
     blocks: list[Block] = field(default_factory=list)  # the entry first
     sites: list[Site] = field(default_factory=list)
     skipped: list[Site] = field(default_factory=list)  # not translated, since this launch cannot reach them
-    bookkeeping: set[Value | Effect] = field(
-        default_factory=set
-    )  # there for a check; the chip runs none of it
+    # What is there for a check; the chip runs none of it.
+    bookkeeping: set[Value | Effect] = field(default_factory=set)
+    depends_on_order: bool = False  # what its threads do next can turn on what an atomic or a wait saw
     keeps_shared_history: bool = False  # it has operations on shared memory that a barrier does not order
     one_cache: bool = False  # as in `Code`
     registers: int = 0  # of each thread at its start, where that does not depend on the assembler's choices

@@ -145,11 +145,12 @@ class Play:
                 **{key: getattr(step, key) for key in keys},
             )
         launching.options = Options(
-            numbered_schedule(settings.schedule_number, settings.seed, launching.shape.waves)
+            schedule=numbered_schedule(settings.schedule_number, settings.seed, launching.shape.waves)
             or settings.schedule,
-            settings.max_steps or step.max_steps or Options.max_steps,
-            settings.progress,
-            settings.timing,
+            max_steps=settings.max_steps or step.max_steps or Options.max_steps,
+            tries_other_orders=settings.tries_other_orders,
+            progress=settings.progress,
+            timing=settings.timing,
         )
         return launching
 

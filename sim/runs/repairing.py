@@ -45,7 +45,14 @@ class _Module:
         schedule = next(
             (each.schedule for each in result.findings if each.schedule), settings.schedule_number
         )
-        self._settings = replace(settings, witness=False, progress=None, files={}, schedule_number=schedule)
+        self._settings = replace(
+            settings,
+            witness=False,
+            progress=None,
+            files={},
+            schedule_number=schedule,
+            tries_other_orders=False,
+        )
         self._elsewhere = {_identity(each) for each in _all_of(result) if not self._is_own(each)}
 
     def subject(self) -> tuple[Subject, Result]:

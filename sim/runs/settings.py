@@ -17,6 +17,7 @@ class Settings:
     max_steps: int | None = None
     schedule: Schedule = field(default_factory=Schedule)
     schedule_number: int = 0  # if not 0, one of those that `explore` tries, in place of `schedule`
+    tries_other_orders: bool = True  # after the usual schedule
     explore: int = 0
     witness: bool = False
     passes: Sequence[Path] = ()  # files to compare, in place of the scenario's `ir`

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections import defaultdict
 from dataclasses import replace
 
 from sim.common.findings import Finding, Kind
@@ -48,6 +49,8 @@ def run_once(request: Request, settings: Settings) -> Result:
 def _replay(request: Request, settings: Settings, number: int, findings: list[Finding]) -> Activity:
     from sim.device.drawing import record_activity
 
+    if findings and findings[0].schedule:
+        settings = replace(settings, schedule_number=findings[0].schedule)
     return record_activity(Play(request, settings).up_to(number), findings)
 
 
@@ -56,7 +59,10 @@ def _add_witnesses(request: Request, settings: Settings, findings: list[Finding]
     for race in (race for race in races if launch_of(race) is None):
         noun = "commands" if any(place.on_host for place in race.sites) else "launches"
         race.details = [*race.details, BETWEEN_COMMANDS.format(noun)]
-    for number in sorted({number for race in races if (number := launch_of(race)) is not None}):
-        is_last = request.steps[-1] is request.launches[number]
-        expected = request.expectations.outputs if is_last else {}
-        add_witnesses(_within(races, number), Play(request, settings).up_to(number), expected)
+    by_run = defaultdict[tuple[int, int], list[Finding]](list)
+    for race in races:
+        if (number := launch_of(race)) is not None:
+            by_run[number, race.schedule or settings.schedule_number].append(race)
+    for (number, schedule), own in by_run.items():
+        expected = request.expectations.outputs if request.steps[-1] is request.launches[number] else {}
+        add_witnesses(own, Play(request, replace(settings, schedule_number=schedule)).up_to(number), expected)

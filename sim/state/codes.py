@@ -165,6 +165,12 @@ class Access(IntFlag):
     STRONG = auto()  # atomic, at some scope
     OBSERVES = auto()  # a strong access that returns what it read
     COMPARES = auto()  # a compare-and-swap: it writes only if it finds its second operand
+    UPDATES = auto()  # a read-modify-write, whether or not it returns anything
+    PACKED = auto()  # atomic only element by element, so it matches narrower atomics
+    VOLATILE = auto()  # atomic on NVIDIA, but only for a flag; see `memory.flags`
+    STEERS = auto()  # a strong read whose value only steers branches
+    POLLS = auto()  # one that decides whether its thread goes on waiting
+    INVARIANT = auto()  # a load that takes its bytes to be constant for the whole launch
     ASYNC_PROXY = auto()
     PIPELINED = auto()  # runs in issue order with other pipelined operations
     OVERTAKES = auto()  # a tensor copy: it follows its wave's other copies, but only retired accesses
@@ -188,11 +194,19 @@ class Hazard(IntEnum):
     SAME_VALUE = auto()
     CROSS_LANE = auto()
     LENIENT_ORDER = auto()
+    VOLATILE_RACE = auto()  # a race, unless the word turns out to be a flag
+    VOLATILE_IN_WAVE = auto()
+    UNACQUIRED = auto()  # volatile data, which lacks only an acquire fence
+    NOT_INVARIANT = auto()
+    WRITTEN_BY_READER = auto()  # the same, but only by the thread that had read it
     UNFENCED_PROXY = auto()
     OVERTAKEN_READ = auto()  # the same, of a load that may not have had its value
     BETWEEN_COMMANDS = auto()  # for these two, `other_site` is `command << 32 | site`
     SAME_VALUE_BETWEEN_COMMANDS = auto()
     OUT_OF_BOUNDS = auto()
+    LEAVES_OBJECT = (
+        auto()
+    )  # the same, through a pointer to one of several objects; `detail` is that one's offset
     BAD_ADDRESS = auto()
     MISALIGNED = auto()
     READ_ONLY = auto()
@@ -214,6 +228,9 @@ class Use(IntEnum):
     BRANCH = auto()
     OUTPUT = auto()
     OPERAND = auto()
+    PRINTED = auto()
+    SWAP = auto()  # an operand of a compare-and-swap
+    BRANCH_TO_SWAP = auto()  # one that decides nothing but whether such a swap is tried
 
 
 class PathState(IntEnum):
@@ -266,6 +283,7 @@ class Product(IntEnum):
 
 
 # A tracked value carries a 32-bit tag: which racy loads and which uninitialised loads it depends on.
-RACY_BITS, UNDEFINED_BITS = 19, 12
-RACY_TAGS = (1 << RACY_BITS) - 1
+RACY_BITS, UNDEFINED_SHIFT, UNDEFINED_BITS = 18, 19, 12
+RACY_TAGS, UNDEFINED_TAGS = (1 << RACY_BITS) - 1, (1 << UNDEFINED_BITS) - 1 << UNDEFINED_SHIFT
+COMPUTED = 1 << RACY_BITS  # it came of arithmetic on an uninitialised value, and is no mere copy of one
 UNWRITTEN = 1 << 31  # the tag of a byte of memory that nothing has written

@@ -43,7 +43,8 @@ def append_event(heap: Heap, log: Log, actor: int, lanes: int, time: int, site: 
 
 @native
 def log_racy_load(m: Machine, fault: Fault, record: Record, lanes: int) -> None:
-    if record.flags & (Access.WRITE | Access.STRONG) or record.actor != record.issuer:
+    is_atomic = record.flags & (Access.STRONG | Access.VOLATILE) == Access.STRONG
+    if record.flags & Access.WRITE or is_atomic or record.actor != record.issuer:
         return
     log = m.racy_loads
     fault.sampled |= record.flags & Access.REPEATED != 0

@@ -79,6 +79,7 @@ class Publication(Struct):
     offset: int
     scope: int
     instance: int
+    releaser: int  # the complement of the last thread whose atomic released here itself, and not by a fence
     earlier: int  # the clock of what earlier commands released here
     offered: Annotated[View, Inline()]
 
@@ -141,6 +142,7 @@ class Region(Struct):
     read_only: int
     initialised: int
     usage: int  # the one harmless way in which it has been used so far, while it has no history
+    seen: int  # the flags of all its accesses that are WRITE or INVARIANT
     first_site: int  # of the first access
     extent: Extent  # for global memory
     next: Region  # of the machine's global regions
@@ -200,6 +202,7 @@ class Wave(Struct):
     lds_issues: int  # how many instructions each wait counter has seen
     memory_issues: int
     met_count: int
+    has_posted: int
     turn_left: int  # the steps of a turn that it lost
     seen: int  # the instructions that it has offered to the event log
     tallied: I64s  # for each pc, 1 more than the index of its event in `tallies`; or null
@@ -211,8 +214,10 @@ class Wave(Struct):
     met_time: Annotated[I64s, Inline(MEETINGS_KEPT)]
     lds_times: Annotated[I64s, Inline(ISSUES_KEPT)]  # rings of `time << 1 | is a store`
     memory_times: Annotated[I64s, Inline(ISSUES_KEPT)]
-    guess_address: Annotated[I64s, Inline(MAX_LANES)]  # each lane's last racy load, while tracking
-    guess_tag: Annotated[U32s, Inline(MAX_LANES)]
+    # While tracking: each lane's last racy load, and the tags that have since been a swap's guess, or a wrong one.
+    guess_address: Annotated[I64s, Inline(MAX_LANES)]
+    swapped_tags: int
+    refuted_tags: Annotated[U32s, Inline(MAX_LANES)]
 
 
 class LogEntry(Struct):
@@ -336,10 +341,12 @@ class Machine(Struct):
     launch_order: I64s  # null for ascending order
     quantum: int
     reverse_waves: int
+    newest_first: int
     varies_turns: int
     random: int  # the state of the schedule's generator
     preempts: int  # 0 if no wave can lose its turn; else 1 + how often in 256 one that is not slow does
     slow_waves: int  # the waves that run only when no other can: bit i is for every 64th resident one from i
+    slow_posters: int  # a wave is one of them from when its atomic changes memory until its next turn
     slow_waves_due: int  # the step at which they get a round all the same
     slow_waves_run: int  # in this round
     cursor: int
@@ -371,6 +378,9 @@ class Machine(Struct):
     work: I64s  # the steps that each workgroup has run, other than by spinning; or null
     cache_tags: I64s  # for the footprints of watched workgroups
     read_undefined: int
+    flag_words: I64s  # a hash set; see `memory.flags`
+    flag_count: int
+    flag_capacity: int
     racy_loads: Annotated[Log, Inline()]
 
     # The search for a witness; see `memory.probe`.
@@ -383,6 +393,8 @@ class Machine(Struct):
     site_tags: U32s  # tags for every load of a site
     used_tags: int
     guessed_tags: int
+    strayed_tags: int  # used other than as a compare-and-swap's guess
+    unwritten_copies: Annotated[Log, Inline()]  # bytes of global memory that an unwritten byte was copied to
     private_tags: int
     undefined_count: int
     undefined_loads: Annotated[LogEntry, Inline(UNDEFINED_BITS)]

@@ -8,28 +8,12 @@ from dataclasses import replace
 
 from sim.common.errors import InputError
 from sim.common.findings import Finding, Kind, counted
-from sim.engine.schedules import Schedule
+from sim.engine.schedules import EXTREMES, Schedule
 from sim.handlers.landings import Landing
 from sim.report.outcome import Status
 from sim.report.result import Result
 from sim.scenario.expectations import Expectations
 
-FIRST_WAVE, OTHER_WAVES = 1, ~1
-EXTREMES = {
-    "waves run in order, and operations in flight land late": Schedule(),
-    "waves and workgroups run in reverse, and operations land at once": Schedule(
-        reverse_waves=True, reverse_groups=True, landing=Landing.AT_ONCE, cancels=False
-    ),
-    "the first wave runs ahead": Schedule(slow_waves=OTHER_WAVES, landing=Landing.AT_ONCE),
-    "the last wave runs ahead": Schedule(slow_waves=OTHER_WAVES, reverse_waves=True, landing=Landing.AT_ONCE),
-    "the first wave falls behind": Schedule(slow_waves=FIRST_WAVE, landing=Landing.AT_ONCE),
-    "the last wave falls behind": Schedule(slow_waves=FIRST_WAVE, reverse_waves=True, slow_waiters=True),
-    "waves take the shortest turns, and waiters are slow to wake": Schedule(
-        quantum=1, preemption=1, slow_waiters=True
-    ),
-    "the oldest workgroup falls behind": Schedule(first_group_lags=True),
-    "the newest workgroup falls behind": Schedule(first_group_lags=True, reverse_waves=True),
-}
 SAME_CALL = "the same call, with schedule="
 SEEDED = "turns, orders and landings are drawn from the seed"
 
@@ -86,13 +70,13 @@ def explore(
         new = _unseen(result.findings, merged.findings) if tried else merged.findings
         if tried and witness and any(finding.kind == Kind.DATA_RACE for finding in new):
             new = _unseen(run_in(number, True).findings, merged.findings)
-        for finding in new:
+        for finding in (finding for finding in new if finding.schedule is None):
             finding.schedule = number
             finding.details += [f"found in {_described(number)}"] if number else []
         wrong = [] if wrong_outputs or result.message else outputs.unmet([], result.buffers)
         wrong_outputs += [f"{problem} in {_described(number)}" if number else problem for problem in wrong]
         if (new and not expectations.findings) or wrong or result.message:
-            failed.append(number)
+            failed.append(next((each.schedule for each in new if each.schedule), number))
         if tried:
             merged.replay = merged.replay if merged.findings or not new else result.replay
             merged.findings += new

@@ -44,8 +44,7 @@ def hangs(result):
 
 
 def test_a_waiter_can_be_lapped():
-    ptx(ARRIVE * 2 + WAIT, 64).assert_clean()
-    assert hangs(ptx(ARRIVE * 2 + WAIT, 64, explore=12))
+    assert hangs(ptx(ARRIVE * 2 + WAIT, 64))
     ptx(ARRIVE + WAIT, 64, explore=12).assert_clean()
 
 
@@ -57,15 +56,13 @@ def test_a_waiter_that_was_woken_can_miss_its_phase(monkeypatch):
 
 @on_both
 def test_a_wave_can_run_ahead_from_a_barrier(target):
-    run(OVERTAKEN, target).assert_clean()
     assert hangs(run(OVERTAKEN, target, schedule=2))
 
 
 @on_both
 def test_a_wave_can_lose_its_turn_between_two_locks(target):
     opposed, agreed = (two_threads(locked("a", "x", "y"), locked("b", *order)) for order in ("yx", "xy"))
-    run(opposed, target, x=(0, 0)).assert_clean()
-    assert hangs(run(opposed, target, x=(0, 0), explore=12))
+    assert hangs(run(opposed, target, x=(0, 0)))
     run(agreed, target, x=(0, 0), explore=12).assert_clean()
 
 
@@ -105,7 +102,6 @@ def test_outputs_are_checked_in_every_schedule(tmp_path):
 
 def test_a_failure_prints_the_command_that_replays_it(tmp_path, capsys):
     path = str(scenario(tmp_path, OVERTAKEN, more="variants: {the one: {}}"))
-    assert main([path]) == 0
     assert main([path, "--explore", "12", "--seed", "3"]) == 1
     command = capsys.readouterr().out.split("replay: simrun ")[1].splitlines()[0]
     assert main(shlex.split(command)) == 1

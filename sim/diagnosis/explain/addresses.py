@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sim.barriers.addresses import decode
 from sim.common.findings import Kind, Place, counted
@@ -34,6 +34,12 @@ def complaint_about(fault: Observed, site: Site, running: Running) -> Complaint:
     if running.launch.target.is_amd and decode(address - SHARED_APERTURE & ~15):
         detail = "a named barrier has an address but no memory; only the barrier instructions take it"
         return Complaint(Kind.INVALID_ACCESS, "goes through a pointer to a named barrier", detail)
+    if fault.hazard == Hazard.LEAVES_OBJECT:
+        space = LOCAL_SPACES.get(address >> WINDOW_SHIFT)
+        objects = [each for each in running.memory.locals if each.offset == fault.detail]
+        site = replace(
+            site, facts={Fact.OBJECT: next((each for each in objects if each.space == space), objects[0])}
+        )
     spot = spot_at(running.memory, address, site)
     if spot is None:
         return _stray(fault, address)

@@ -16,15 +16,19 @@ NOUNS = {Opcode.FENCE: "fence", Opcode.BARRIER: "barrier"} | dict.fromkeys(
     (Opcode.LOAD, Opcode.STORE, Opcode.ATOMIC), "atomic"
 )
 
+NOT_READ_ONLY = (
+    "use an ordinary load: drop `__ldg`, the `const __restrict__` that allows it, or `!invariant.load`"
+)
+
 
 def action(flags: int, site: Site) -> str:
     """As in "atomic write"."""
     if site.opcode == Opcode.ATOMIC:
         return "atomic update" if flags & Access.WRITE else "atomic read"
     plain = "write" if flags & Access.WRITE else "read"
-    return (
-        f"{'volatile' if 'volatile' in site.name else 'atomic'} {plain}" if flags & Access.STRONG else plain
-    )
+    if flags & (Access.VOLATILE | Access.INVARIANT):
+        return f"{'volatile' if flags & Access.VOLATILE else 'non-coherent'} {plain}"
+    return f"atomic {plain}" if flags & Access.STRONG else plain
 
 
 def with_article(noun: str) -> str:

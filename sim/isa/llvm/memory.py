@@ -10,16 +10,16 @@ from functools import partial
 from sim.common.errors import Unsupported
 from sim.common.findings import Kind
 from sim.isa.buffer_resources import MASKED_OFF, checked_atomic, checked_load, checked_store
-from sim.isa.emitter import Address, Atomicity
-from sim.isa.llvm.context import PRIVATE_SPACE, Context
+from sim.isa.emitter import VOLATILE, Address, Atomicity
+from sim.isa.llvm.context import CONSTANT_SPACE, PRIVATE_SPACE, Context
 from sim.isa.llvm.operations import format_of, operation
 from sim.isa.llvm.uncached import past_caches, uncached_fence
 from sim.isa.subnormals import atomic_update
 from sim.program.blocks import Fact
 from sim.program.values import Value, Values, pack, regroup
 from sim.readers.llvm.model import Instruction
-from sim.readers.llvm.types import Array, Float, Record, Type, scalar_of
-from sim.state.codes import MAX_ACCESS_BYTES, Order, Planes, Scope, Space
+from sim.readers.llvm.types import Array, Float, Ptr, Record, Type, scalar_of
+from sim.state.codes import MAX_ACCESS_BYTES, Access, Order, Planes, Scope, Space
 
 SCOPES = {
     "singlethread": Scope.THREAD,
@@ -62,8 +62,7 @@ def scope_of(context: Context, name: str) -> Scope:
 
 def atomicity_of(context: Context, made: Instruction, space: Space) -> Atomicity | None:
     if not made.orderings:
-        strong = "volatile" in made.flags and not context.b.target.is_amd  # PTX: relaxed, at system scope
-        return Atomicity(Scope.DEVICE) if strong else None
+        return VOLATILE if "volatile" in made.flags and not context.b.target.is_amd else None
     possible = {"load": Order.ACQUIRE, "store": Order.RELEASE}.get(made.opcode, Order.ACQ_REL)
     planes = SPACE_PLANES.get(space, Planes.ALL) if made.scope.endswith("one-as") else Planes.ALL
     return Atomicity(scope_of(context, made.scope), ORDERS[made.orderings[0]] & possible, planes)
@@ -154,7 +153,8 @@ def _check_excluded_spaces(context: Context, made: Instruction, at: Address) -> 
 @operation("load")
 def _load(context: Context, made: Instruction, args: list[Values]) -> Values:
     at = _address(context, made, args, 0, made.type)
-    with _ordered(context, made, at) as atomicity:
+    is_invariant = "invariant.load" in made.metadata or made.operands[0].type == Ptr(CONSTANT_SPACE)
+    with context.b.invariant(is_invariant), _ordered(context, made, at) as atomicity:
         return load_value(context, at, made.type, atomicity)
 
 
@@ -179,6 +179,8 @@ def _update(context: Context, made: Instruction, args: list[Values]) -> Values:
     combine, in_shared = atomic_update(made.variant, form, context.denormal_mode, b.target)
     with _ordered(context, made, at) as atomicity:
         assert atomicity is not None
+        if len(args[1]) > 1:
+            atomicity = replace(atomicity, flags=atomicity.flags | Access.PACKED)
         update = partial(b.update, at, operand, combine, atomicity, in_shared=in_shared)
         old = checked_atomic(b, at, operand.bits, update)
     return regroup([old], context.widths(made.type))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from sim.common.findings import Kind
 from sim.isa.emitter import Atomicity
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
@@ -10,7 +12,7 @@ from sim.isa.nvidia.statement import Statement, ptx
 from sim.isa.nvidia.types import Type
 from sim.isa.subnormals import NOTHING, atomic_update
 from sim.program.blocks import Rule
-from sim.state.codes import Order, Planes, Scope, Space
+from sim.state.codes import Access, Order, Planes, Scope, Space
 
 ATOMICRMW_NAMES = {"exch": "xchg", "inc": "uinc_wrap", "dec": "udec_wrap"}
 OPERATIONS = ("add", "and", "or", "xor", "min", "max", "inc", "dec", "exch")
@@ -38,6 +40,8 @@ def _atomic(s: Statement, name: str) -> None:
         expected, new = s.source(2, kind), s.source(3, kind)
         s.write(0, s.b.compare_and_swap(at, expected, new, atomicity, atomicity.order & Order.ACQUIRE))
         return
+    if kind.form and kind.form.bits < kind.bits:
+        atomicity = replace(atomicity, flags=Access.PACKED)
     combine, in_shared = atomic_update(llvm_operation(operation, kind), kind.form, NOTHING, s.b.target)
     operands = s.sources(1 + returns, kind) if count > 1 else [s.source(1 + returns, kind)]
     old = [

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from sim.common.errors import Unsupported
-from sim.isa.emitter import Address, Atomicity, Emitter
+from sim.isa.emitter import VOLATILE, Address, Atomicity, Emitter
 from sim.isa.llvm.intrinsic import Intrinsic, Result, intrinsic
 from sim.isa.llvm.memory import load_value
 from sim.isa.nvidia.names import MemorySymbol, Register
@@ -38,7 +38,7 @@ def _move(s: Statement) -> None:
 
 def _atomicity(s: Statement) -> Atomicity | None:
     if s.take("volatile"):
-        return Atomicity(Scope.DEVICE)
+        return VOLATILE
     if not {"relaxed", "acquire", "release"}.intersection(s.qualifiers):
         s.take("weak")
         return None
@@ -80,17 +80,18 @@ def _loaded(s: Statement, kind: Type, count: int) -> Values:
 
 
 @ptx("ld")
-def _load(s: Statement) -> None:
+def _load(s: Statement, uniform: bool = False) -> None:
     s.ignore_cache_hints()
-    s.take("ca", "cg", "cs", "lu", "cv", "nc")
-    count, kind = s.vector(), s.type()
-    s.write(0, _loaded(s, kind, count), kind.signs)
+    s.take("ca", "cg", "cs", "lu", "cv")
+    is_invariant, count, kind = bool(s.take("nc") or uniform), s.vector(), s.type()
+    with s.b.invariant(is_invariant):
+        s.write(0, _loaded(s, kind, count), kind.signs)
 
 
 @ptx("ldu")
 def _load_uniform(s: Statement) -> None:
     s.b.require_uniform([s.value(s.memory(1).base, 64)], "addresses")
-    _load(s)
+    _load(s, uniform=True)
 
 
 @ptx("st")
@@ -154,7 +155,8 @@ def _create_policy(s: Statement) -> None:
 def _load_read_only(call: Intrinsic, name: str, _: str) -> Result:
     if name == "ldu":
         call.b.require_uniform([call[0]], "addresses")
-    return load_value(call.context, call.address(0, call.immediate(1)), call.result_type)
+    with call.b.invariant():
+        return load_value(call.context, call.address(0, call.immediate(1)), call.result_type)
 
 
 @intrinsic("llvm.nvvm.ptr.{global,shared,constant,local,param}.to.gen")

@@ -13,11 +13,11 @@ import numpy as np
 from sim.engine.execution import Execution
 from sim.engine.setup import Setup
 from sim.handlers.running import group_of, wave_of
+from sim.lower.dataflow import Dataflow
 from sim.native.primitives import ALL_64
 from sim.program.blocks import Fact, Site
 from sim.program.launch import Launch
 from sim.state.codes import Opcode
-from sim.studies.repair.dataflow import Dataflow
 from sim.studies.repair.routes import is_strong, logged, sited_events
 
 CORE_KINDS = {Opcode.BARRIER: "barrier", Opcode.SYNC_LANES: "warp sync", Opcode.FENCE: "fence"}

@@ -30,12 +30,12 @@ from sim.frontends.parameters import KernelParameter
 from sim.handlers.running import group_of
 from sim.handlers.trace import Act, PhaseArrival, PhaseWait, Signal
 from sim.isa.emitter import Emitter
+from sim.lower.dataflow import Dataflow
 from sim.lower.flat import lower
 from sim.lower.schedule import Run
 from sim.program.blocks import Effect, Site
 from sim.program.values import Value
 from sim.state.codes import GROUP_SHIFT, Hazard, Opcode, Scope, Watch
-from sim.studies.repair.dataflow import Dataflow
 
 PROBE = "probe"
 PRECEDING_LINE = "preceding_line"  # a fact of the probe before a branch

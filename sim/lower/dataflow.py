@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from sim.program.blocks import Block, Effect, Fact, Program, Site
 from sim.program.tables import Combiner
@@ -36,6 +37,26 @@ def _traps(block: Block) -> bool:
     return block.end is not None and block.end.opcode == Opcode.TRAP
 
 
+class Branches:
+    """Where the arms of each branch meet again."""
+
+    def __init__(self, blocks: list[Block], traps_count: bool) -> None:
+        self._blocks, self.position = blocks, {block: at for at, block in enumerate(blocks)}
+        self._following = [
+            {self.position[target] for target in block.targets if traps_count or not _traps(target)}
+            or {len(blocks)}
+            for block in blocks
+        ]
+
+    def inside(self, branch: Block) -> Iterator[Block]:
+        """The blocks that run or not as the branch goes."""
+        inside, arms = set[int](), set(self._following[self.position[branch]])
+        while len(arms) > 1:  # the earliest arm moves on, until all have joined
+            inside.add(earliest := min(arms))
+            arms = (arms | self._following[earliest]) - inside
+            yield self._blocks[earliest]
+
+
 class Dataflow:
     def __init__(self, program: Program) -> None:
         self._blocks = program.blocks
@@ -62,6 +83,24 @@ class Dataflow:
             reached |= fresh
             todo += fresh
         return reached
+
+    @functools.cached_property
+    def _sources(self) -> dict[object, list[object]]:
+        sources = defaultdict[object, list[object]](list)
+        for source, users in self._users.items():
+            for user in users:
+                sources[user].append(source)
+        return sources
+
+    def behind(self, values: Iterable[Value]) -> set[Effect]:
+        """The effects whose results these values are made from."""
+        todo = list[object](values)
+        reached = set(todo)
+        while todo:
+            fresh = {source for source in self._sources.get(todo.pop(), ()) if source not in reached}
+            reached |= fresh
+            todo += fresh
+        return {node for node in reached if isinstance(node, Effect)}
 
     def _fed_by(self, load: Site, follows_pointers: bool) -> set[Node]:
         reached = self._reached([self._effects[load]])
@@ -100,17 +139,8 @@ class Dataflow:
 
     def _depths(self, conditions: set[Node]) -> Counter[Site]:
         """How many of the branches on these values each site is inside."""
-        blocks, depths = self._blocks, Counter[Site]()
-        position = {block: at for at, block in enumerate(blocks)}
-        following = [
-            {position[target] for target in block.targets if not _traps(target)} or {len(blocks)}
-            for block in blocks
-        ]
-        for block in (block for block in blocks if block.condition in conditions):
-            inside, arms = set[int](), set(following[position[block]])
-            while len(arms) > 1:  # the earliest arm moves on, until all have joined
-                inside.add(earliest := min(arms))
-                arms = (arms | following[earliest]) - inside
-            for at in inside:
-                depths.update({effect.site for effect in blocks[at].effects()})
+        branches, depths = Branches(self._blocks, traps_count=False), Counter[Site]()
+        for branch in (block for block in self._blocks if block.condition in conditions):
+            for block in branches.inside(branch):
+                depths.update({effect.site for effect in block.effects()})
         return depths

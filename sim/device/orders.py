@@ -1,0 +1,65 @@
+"""Tries a launch in contrary orders, where what its threads do turns on what an atomic or a wait saw.
+
+Happens-before finds a race whichever side ran first, but only among the accesses that were made. Which side takes a
+lock second, or which of two posts a reader sees, decides what is made at all.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from sim.device.judging import Commands, judge
+from sim.diagnosis.attempts import attempted
+from sim.diagnosis.observations import Observed, observed_faults
+from sim.engine.execution import Execution
+from sim.engine.schedules import EXTREMES, Schedule
+from sim.state.codes import Hazard, Stop
+
+STEPS_AN_ORDER = 1 << 23
+ALWAYS_TRIED = 8  # of a kernel's launches; after those, only the 16th, the 32nd and so on
+
+
+def try_other_orders(usual: Execution, commands: Commands) -> None:
+    """Add to a run's findings those of the first other order that has new ones. It must not have been committed."""
+    options, flat, m = usual.setup.options, usual.flat, usual.machine
+    if not flat.program.depends_on_order or not options.tries_other_orders or options.schedule != Schedule():
+        return
+    flat.launches += 1
+    is_due = flat.launches <= ALWAYS_TRIED or flat.launches.bit_count() == 1
+    if (
+        not is_due
+        or m.stop != Stop.FINISHED
+        or m.cluster_count * m.code.cluster_size * m.code.waves_per_group == 1
+    ):
+        return
+    seen = {_identity(fault) for kind in (False, True) for fault in observed_faults(m, len(flat.sites), kind)}
+    limited = replace(options, stop_after=min(STEPS_AN_ORDER, options.max_steps), progress=None)
+    with usual.undone():
+        for number, (how, schedule) in list(enumerate(EXTREMES.items()))[1:]:
+            with attempted(replace(usual.setup, options=replace(limited, schedule=schedule))) as other:
+                faults = observed_faults(other.machine, len(flat.sites))
+                if any(
+                    fault.hazard == Hazard.TRAP and _identity(fault) not in seen for fault in faults
+                ) and _timed_out(other):
+                    continue
+                judge(other, commands, lambda fault: _identity(fault) not in seen)
+            new = {
+                key: each for key, each in other.running.findings.items() if key not in usual.running.findings
+            }
+            for finding in new.values():
+                finding.schedule = number
+                finding.details = [*finding.details, f"found in schedule {number}, in which {how}"]
+            usual.running.findings.update(new)
+            usual.gap = usual.gap or other.gap
+            if new or other.gap:
+                return
+
+
+def _identity(fault: Observed) -> object:
+    return fault.hazard, frozenset((fault.site, fault.other_site))
+
+
+def _timed_out(run: Execution) -> bool:
+    """Whether a trap may be a watchdog's, in an order that holds waves back for longer than a chip would."""
+    schedule = run.setup.options.schedule
+    return bool(schedule.slow_waves or schedule.first_group_lags or schedule.slow_posters)

@@ -1,0 +1,77 @@
+"""What a kernel does with the values that it gets from other threads' atomics, flags and barriers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from sim.lower.dataflow import Branches, Dataflow
+from sim.program.blocks import Block, Effect, Fact, Program
+from sim.program.values import Value
+from sim.state.codes import Access, Opcode, Space
+
+ACCESSES = (Opcode.LOAD, Opcode.STORE, Opcode.ATOMIC)
+
+
+def _flags(effect: Effect) -> int:
+    return effect.fields["flags"] if effect.opcode in ACCESSES else 0
+
+
+def _is_poll(effect: Effect) -> bool:
+    return bool(_flags(effect) & Access.OBSERVES or effect.site.facts.get(Fact.HEEDED))
+
+
+def _space(effect: Effect) -> int:
+    home = effect.site.facts.get(Fact.OBJECT)
+    return int(home.space if home else effect.fields["space"])
+
+
+def _conditions(block: Block) -> Iterator[Value]:
+    yield from (effect.guard for effect in block.effects() if effect.guard is not None)
+    if block.condition is not None:
+        yield block.condition
+
+
+def study_reads(program: Program) -> None:
+    """Its loops must have been watched."""
+    effects = [effect for block in program.blocks for effect in block.effects()]
+    if not any(map(_is_poll, effects)):
+        return
+    flow = Dataflow(program)
+    steering = flow.behind(value for block in program.blocks for value in _conditions(block))
+    accesses = [effect for effect in effects if effect.opcode in ACCESSES]
+    # One thread often takes a ticket, and tells the others through shared memory.
+    shared = [effect for effect in accesses if _space(effect) not in (Space.GLOBAL, Space.PRIVATE)]
+    told = (
+        flow.behind(value for effect in shared for value in effect.inputs[1:])
+        if steering.intersection(shared)
+        else ()
+    )
+    program.depends_on_order = any(map(_is_poll, steering.union(told)))
+    if any(_flags(effect) & Access.VOLATILE for effect in accesses):
+        _mark_flag_reads(program, flow, effects)
+
+
+def _mark_flag_reads(program: Program, flow: Dataflow, effects: list[Effect]) -> None:
+    spins = [effect.payload.blocks for effect in effects if effect.opcode == Opcode.SPIN]
+    waiting = {
+        loop[0] for loop in spins if any(_is_poll(effect) for block in loop for effect in block.effects())
+    }
+    branches = Branches(program.blocks, traps_count=False)
+    polled = flow.behind(
+        block.condition
+        for block in (program.blocks if waiting else ())
+        if block.condition is not None and not waiting.isdisjoint(branches.inside(block))
+    )
+    data = flow.behind(value for effect in effects for value in _data_of(effect))
+    for effect in effects:
+        if _flags(effect) & Access.OBSERVES:
+            effect.fields["flags"] |= (
+                Access.POLLS if effect in polled else 0 if effect in data else Access.STEERS
+            )
+
+
+def _data_of(effect: Effect) -> list[Value]:
+    """The inputs that leave the thread or choose an address."""
+    if effect.opcode in ACCESSES:
+        return effect.inputs[:1] if _space(effect) == Space.PRIVATE else effect.inputs
+    return effect.inputs if effect.opcode == Opcode.HANDLER else []
