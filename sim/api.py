@@ -25,7 +25,7 @@ from sim.runs.settings import Settings
 from sim.scenario.document import suggestion
 from sim.scenario.reader import LAUNCH_KEYS
 from sim.scenario.request import MOST_STEPS, LaunchStep, Request
-from sim.scenario.suppressions import Suppression
+from sim.scenario.suppressions import Suppression, checked
 
 
 def uninitialized(shape: int | Sequence[int], dtype: DTypeLike) -> Buffer:
@@ -112,7 +112,7 @@ def run(
         resident_workgroups=resident_workgroups,
         max_steps=max_steps,
     )
-    return run_request(Request(steps=(launch,), suppressions=tuple(suppress)), _settings(studies))
+    return run_request(Request(steps=(launch,), suppressions=checked(suppress)), _settings(studies))
 
 
 def run_launches(
@@ -132,7 +132,7 @@ def run_launches(
             raise InputError(f"unknown key '{unknown[0]}'; {suggestion(unknown[0], LAUNCH_KEYS)}")
         if missing := [key for key in ("ir", "grid", "block") if key not in launch]:
             raise InputError(f"a launch needs '{missing[0]}'")
-    request = Request(steps=tuple(_launch(**launch) for launch in launches), suppressions=tuple(suppress))
+    request = Request(steps=tuple(_launch(**launch) for launch in launches), suppressions=checked(suppress))
     return run_request(request, _settings(studies))
 
 

@@ -38,7 +38,7 @@ def demangled(name: str) -> str:
     if not name.startswith("_Z"):
         return name
     found, end = name, 0
-    for length in re.finditer(r"(?<![_\d])\d+(?=[A-Za-z_])", name):
+    for length in re.finditer(r"(?<![_\d])[1-9]\d*(?=[A-Za-z_])", name):
         stop = length.end() + int(length[0])
         if length.start() >= end and stop <= len(name):
             found, end = name[length.end() : stop], stop

@@ -24,10 +24,10 @@ from sim.diagnosis.commands import Command
 from sim.engine.setup import Options
 from sim.frontends.frontend import Frontend
 from sim.frontends.inputs import file_or_text, open_input
-from sim.memory.allocations import zeros
+from sim.memory.allocations import Allocation, zeros
 from sim.program.targets import find_target
 from sim.report.result import Result
-from sim.scenario.suppressions import Suppression
+from sim.scenario.suppressions import Suppression, checked
 from sim.state.codes import Keeps
 
 HOST_MAY_TOUCH = {"device": False, "pinned": True, "managed": True}
@@ -41,6 +41,8 @@ class Device:
 
     def __init__(self, target: str, *, timed: bool = False, max_steps: int | None = None) -> None:
         check_count("max_steps", max_steps, 1)
+        if not isinstance(target, str):
+            raise InputError(f"`target` must be a name, such as 'sm_90a', not {target!r}")
         self.target = find_target(target)
         self.queues = Queues(Keeps.MARKS)
         self.launches = Launches(Options(max_steps=max_steps or Options.max_steps), timed)
@@ -68,15 +70,17 @@ class Device:
         """The address of `size` bytes that nothing has written. `kind` is "device", "pinned" or "managed"."""
         if kind not in HOST_MAY_TOUCH:
             raise InputError(f"`kind` must be one of {', '.join(HOST_MAY_TOUCH)}, not {kind!r}")
-        return self._add(zeros(whole("size", size)), name, at, HOST_MAY_TOUCH[kind], is_new=True)
+        return self._add(zeros(whole("size", size)), name, at, HOST_MAY_TOUCH[kind], is_new=True).address
 
     def adopt(self, array: NDArray[Any], *, name: str | None = None, at: SourceLine | None = None) -> int:
         """An address for the array's own memory, as pinned memory. Only `read` and `write` are seen to touch it."""
         if not isinstance(array, np.ndarray):
             raise InputError(f"only a NumPy array can be adopted, not {type(array).__name__}")
-        return self._add(
-            bytes_of("array", array, is_written=True), name, at, host_may_touch=True, is_new=False
-        )
+        data, adopted = bytes_of("array", array, is_written=True), self.queues.adopted
+        if address := adopted.address_of(data):
+            return address
+        adopted.add(made := self._add(data, name, at, host_may_touch=True, is_new=False))
+        return made.address
 
     def _add(
         self,
@@ -85,12 +89,12 @@ class Device:
         at: SourceLine | None,
         host_may_touch: bool,
         is_new: bool,
-    ) -> int:
+    ) -> Allocation:
         self._allocations += 1
         name = name or f"allocation {self._allocations}"
         made = self.queues.memory.allocate(name, contents, written=not is_new, is_blank=is_new)
         made.made, made.host_may_touch = Place.of_host("allocated here", at or calling_line()), host_may_touch
-        return made.address
+        return made
 
     def free(self, address: int, *, at: SourceLine | None = None) -> None:
         """Wait for every stream and then free memory, as `cudaFree` does."""
@@ -113,7 +117,10 @@ class Device:
         at: SourceLine | None = None,
     ) -> NDArray[Any]:
         """The host reads pinned or managed memory, without waiting. An `atomic` read acquires."""
-        start, values = whole("address", address), zeros(whole("count", count), dtype)
+        try:
+            start, values = whole("address", address), zeros(whole("count", count), dtype)
+        except TypeError as error:
+            raise InputError(f"`dtype` must be one of NumPy's: {error}") from None
         if values.size:
             transfer = self._on_host("read", at)
             if span := transfer.read(start, values.nbytes, atomic):
@@ -158,4 +165,4 @@ class Device:
         """Wait for every stream, and report on all that the device has run."""
         with contextlib.suppress(Unsupported):  # the result says so
             self.synchronise()
-        return result_of(self.queues.ledger, self.target, self.launches.timed, strict, suppress)
+        return result_of(self.queues.ledger, self.target, self.launches.timed, strict, checked(suppress))

@@ -19,7 +19,7 @@ from sim.engine.execution import Execution, events_of
 from sim.memory.allocations import Allocation
 from sim.memory.unwritten import set_unwritten
 from sim.native.structs import I64s, U32s
-from sim.state.codes import UNDEFINED_TAGS, Hazard, Keeps, Stop
+from sim.state.codes import UNDEFINED_TAGS, Hazard, Heard, Keeps, Stop
 
 Commands = Callable[[int], Command]  # by number
 
@@ -109,7 +109,13 @@ def _report(
     for fault in between:
         number, site = divmod(fault.other_site, 1 << 32)
         first = Touch(commands(number), fault.other_flags, site, fault.other_thread)
-        second = Touch(commands(execution.setup.author.number), fault.flags, fault.site, fault.thread)
+        second = Touch(
+            commands(execution.setup.author.number),
+            fault.flags,
+            fault.site,
+            fault.thread,
+            Heard(fault.detail),
+        )
         excuse = SAME_VALUE if fault.hazard == Hazard.SAME_VALUE_BETWEEN_COMMANDS else None
         if not excuse and relevance.is_unused(_own_side(fault)):
             excuse = "the value read reaches no store, address or branch in this run"

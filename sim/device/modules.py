@@ -20,6 +20,7 @@ from sim.program.arguments import Argument, SharedBytes
 from sim.program.launch import Launch, Shape
 from sim.program.placement import Symbols
 from sim.program.targets import Target
+from sim.readers.ptx.mangling import function_name
 from sim.scenario.document import suggestion
 
 Extent3 = int | Sequence[int]  # along x, y and z, of which the last two may be left out
@@ -28,7 +29,7 @@ SHAPES_REMEMBERED = 256
 
 
 def kernel_named(frontend: Frontend, name: str | None) -> tuple[str, KernelFacts]:
-    """With no name, the file's only one."""
+    """With no name, the file's only one. A C++ kernel goes by its plain name too."""
     kernels, file = frontend.kernels(), frontend.path.name
     if not isinstance(name, str | None):
         raise Refused("kernel", f"'kernel' must be a name, not {name!r}")
@@ -37,6 +38,12 @@ def kernel_named(frontend: Frontend, name: str | None) -> tuple[str, KernelFacts
     if name is None and len(kernels) > 1:
         raise Refused("ir", f"{file} has several kernels, so set 'kernel' to one of: {', '.join(kernels)}")
     name = name or next(iter(kernels))
+    if name not in kernels and (alike := [full for full in kernels if function_name(full) == name]):
+        if len(alike) > 1:
+            raise Refused(
+                "kernel", f"{file} has several kernels called '{name}', so give one of: {', '.join(alike)}"
+            )
+        name = alike[0]
     if name not in kernels:
         raise Refused("kernel", f"{file} has no kernel '{name}'; {suggestion(name, kernels)}")
     return name, kernels[name]

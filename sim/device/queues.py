@@ -12,6 +12,7 @@ from enum import Enum, auto
 from typing import Any
 
 from sim.common.errors import Unsupported
+from sim.device.adoption import Adopted
 from sim.device.ledger import Ledger
 from sim.device.ordering import Event, Ordering, Position
 from sim.memory.allocations import Allocation, GlobalMemory
@@ -63,7 +64,7 @@ class Queues:
 
     def __init__(self, keeps: Keeps) -> None:
         self.memory, self.ledger, self.keeps = GlobalMemory(), Ledger(), keeps
-        self.ordering = Ordering(self.memory)
+        self.ordering, self.adopted = Ordering(self.memory), Adopted()
         self.busy: dict[StreamState, None] = {}
         self.turns = 0  # counts those in which something was done
         self.runs_on_after_deadlock = True
@@ -102,6 +103,9 @@ class Queues:
             raise self.ledger.gap from None
         except Unsupported as gap:
             self.ledger.gap, self.busy = gap, {}
+            raise
+        except BaseException as error:  # such as Ctrl-C, which may leave a command half done
+            self.ledger.gap, self.busy = Unsupported(f"a command was stopped by {type(error).__name__}"), {}
             raise
 
     def advance(self) -> None:

@@ -17,7 +17,7 @@ from sim.device.launching import Launching
 from sim.device.modules import Extent3, Kernel
 from sim.device.ordering import Event
 from sim.device.queues import Action, Queues, StreamState
-from sim.device.transfers import ByteArray, RangeCommand
+from sim.device.transfers import ByteArray, ByteRange, RangeCommand
 from sim.diagnosis.commands import Command
 from sim.engine.setup import Options
 from sim.program.arguments import Argument, Buffer, argument_from, leaves
@@ -102,10 +102,8 @@ class Stream:
         )
 
     def issue(self, launching: Launching) -> None:
-        try:
-            launching.kernel.code(
-                launching.shape
-            )  # so that bad code is refused here, however long the stream waits
+        try:  # so that bad code is refused here, however long the stream waits
+            launching.kernel.code(launching.shape)
         except Unsupported as gap:
             self._queues.ledger.gap = gap
             raise
@@ -131,31 +129,37 @@ class Stream:
         *,
         at: SourceLine | None = None,
     ) -> None:
-        """Each side is an address or an array. An array is pageable memory: the call is done with it on return."""
-        size = None if size is None else whole("size", size)
-        if isinstance(source, np.ndarray):
-            address, data = whole("to", to), bytes_of("source", source, size)
-            data = data.copy() if self._queues.busy else data
-            if data.size:
-                self._transfer("copy", at, lambda transfer: transfer.write(address, data.size, data))
-            return
-        target = bytes_of("to", to, size, is_written=True) if isinstance(to, np.ndarray) else whole("to", to)
-        start, count = (
-            whole("source", source),
-            whole("size", size if isinstance(target, int) else target.size),
-        )
+        """Each side is an address or an array. An array that is not adopted is done with when the call returns."""
+        count, queues = None if size is None else whole("size", size), self._queues
+        origin, count = self._side("source", source, count)
+        target, count = self._side("to", to, count, is_written=True)
+        if count is None or not (isinstance(origin, int) or isinstance(target, int)):
+            raise InputError(
+                "a copy needs an address on one side at least, and a `size` if it has one on both"
+            )
+        if queues.busy and not isinstance(origin, int):
+            origin = origin.copy()
 
         def move(transfer: RangeCommand) -> None:
-            if span := transfer.read(start, count):
-                if isinstance(target, int):
-                    transfer.write(target, count, span)
-                else:
-                    target[:] = span.bytes
+            data = transfer.read(origin, count) if isinstance(origin, int) else origin
+            if data is not None and isinstance(target, int):
+                transfer.write(target, count, data)
+            elif isinstance(data, ByteRange) and not isinstance(target, int):
+                target[:] = data.bytes
 
         if count:
             self._transfer("copy", at, move)
         if not isinstance(target, int):
             self.synchronise()
+
+    def _side(
+        self, name: str, side: int | NDArray[Any], size: int | None, is_written: bool = False
+    ) -> tuple[int | ByteArray, int | None]:
+        """An address or the host's own bytes, and the size of the copy as far as it is known."""
+        if not isinstance(side, np.ndarray):
+            return whole(name, side), size
+        data = bytes_of(name, side, size, is_written)
+        return self._queues.adopted.address_of(data) or data, data.size
 
     def fill(self, to: int, byte: int, size: int, *, at: SourceLine | None = None) -> None:
         address, value, count = whole("to", to), whole("byte", byte, 255), whole("size", size)
@@ -182,6 +186,8 @@ class Stream:
 
 
 def _arguments(given: Sequence[Any] | Mapping[str, Any]) -> list[Argument]:
+    if not isinstance(given, Mapping | Sequence) or isinstance(given, str):
+        raise InputError(f"`arguments` must be a tuple, a list, a dict or bytes, not {type(given).__name__}")
     named = (
         given.items()
         if isinstance(given, Mapping)

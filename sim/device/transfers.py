@@ -67,10 +67,7 @@ class RangeCommand:
         if made is None:
             self._complain(Kind.INVALID_ACCESS, verb, f"{what} at {address:#x} is in no allocation")
         elif made.freed or not 0 <= address - made.address <= made.size - size:
-            first_bad = (
-                address if made.freed or address < made.address else max(address, made.address + made.size)
-            )
-            complaint = complaint_within(made, first_bad, 1)
+            complaint = complaint_within(made, address, size)
             self._complain(
                 complaint.kind, verb, f"{what} {complaint.message}", complaint.detail, complaint.places
             )
@@ -125,6 +122,13 @@ class RangeCommand:
             return
         made, extent = span.made, span.made.extent
         if isinstance(source, ByteRange):
+            if source.made is made and 0 < abs(source.start - span.start) < size:
+                ends = f"bytes {source.start} and {span.start} of {made.name}"
+                self._complain(
+                    Kind.INVALID_ACCESS,
+                    "copy",
+                    f"a copy's {size:,} bytes overlap themselves: it is between {ends}",
+                )
             copy_written(self.memory.store, extent, span.start, source.made.extent, source.start, size)
         else:
             set_written(self.memory.store, extent, span.start, size)

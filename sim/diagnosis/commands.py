@@ -7,14 +7,15 @@ from dataclasses import dataclass, replace
 from pathlib import PurePath
 
 from sim.common.findings import Finding, Kind, Place
-from sim.common.locations import SourceLine, demangled
+from sim.common.locations import SourceLine
 from sim.diagnosis.explain.pair import NOT_READ_ONLY, action, with_article
 from sim.diagnosis.names import line_of, spot_in
 from sim.handlers.running import ThreadAt, place_in
 from sim.memory.allocations import Allocation
 from sim.program.blocks import Site
 from sim.program.launch import Launch
-from sim.state.codes import Access
+from sim.readers.ptx.mangling import function_name
+from sim.state.codes import Access, Heard
 
 SAME_VALUE = "both store the same value, so their order makes no difference"
 
@@ -32,7 +33,7 @@ class Command:
 
     def __str__(self) -> str:
         if self.launch:
-            what = f"launch {self.launch.number + 1} ({demangled(self.launch.kernel)})"
+            what = f"launch {self.launch.number + 1} ({function_name(self.launch.kernel)})"
         else:
             what = f"the {self.noun}" if self.stream else f"the host's {self.noun}"
         return f"{what} at {PurePath(self.at.file).name}:{self.at.line}" if self.at else what
@@ -46,6 +47,7 @@ class Touch:
     flags: int
     site: int = 0
     thread: int = 0
+    heard: Heard = Heard.NOTHING  # of the other command
 
     @property
     def action(self) -> str:
@@ -58,9 +60,13 @@ class Touch:
         command = self.command
         if not command.launch:
             who = f"a {command.noun} on stream {command.stream}" if command.stream else "the host"
-            return Place.of_host(f"{self.action} by {who}", command.at)
+            is_stream_s_free = command.noun == "free" and command.stream
+            return Place.of_host(
+                f"free on stream {command.stream}" if is_stream_s_free else f"{self.action} by {who}",
+                command.at,
+            )
         step = ThreadAt(
-            command.sites[self.site], self.thread, f"{self.action} in {demangled(command.launch.kernel)}"
+            command.sites[self.site], self.thread, f"{self.action} in {function_name(command.launch.kernel)}"
         )
         return place_in(command.launch, command.lines, step)
 
@@ -94,13 +100,29 @@ def _missing_edge(first: Touch, second: Touch) -> tuple[str, str, str, str]:
     if second.flags & Access.INVARIANT and one.stream == two.stream:
         why = f"{one} may still be running, and a compiler may move this load above `griddepcontrol.wait`"
         return "invariance", "are in launches that may overlap", why, NOT_READ_ONLY
+    if second.heard == Heard.RELEASE:
+        why = f"the thread has seen a flag that was set after {one} touched these bytes, but has not acquired it"
+        return (
+            "acquire",
+            "are not ordered",
+            why,
+            "read the flag with an acquire, or put an acquire fence after that read",
+        )
+    if second.heard == Heard.FLAG:
+        why = f"the thread has seen a flag that {one} set, but no release covers that access"
+        return (
+            "release",
+            "are not ordered",
+            why,
+            "set the flag with a release, after the access and a barrier",
+        )
     if one.stream is None or two.stream is None:
         host, other = (one, two) if one.stream is None else (two, one)
         why = f"nothing makes the host wait for {other}, on stream {other.stream}, before {host}"
         advice = f"synchronise stream {other.stream}, or an event recorded on it, before {host}"
         return "host-wait", "are not ordered", why, advice
     if one.stream == two.stream and one.launch and two.launch:
-        earlier, later = demangled(one.launch.kernel), demangled(two.launch.kernel)
+        earlier, later = function_name(one.launch.kernel), function_name(two.launch.kernel)
         rank = "" if (first.flags ^ second.flags) & Access.WRITE else "second "
         access = f"the {rank}{'write' if second.flags & Access.WRITE else 'read'}"
         why = f"{later} may start while {earlier} runs, and no `griddepcontrol.wait` comes before {access}"

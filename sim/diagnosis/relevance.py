@@ -22,7 +22,11 @@ def racy_load(fault: Observed, sites: list[Site]) -> int | None:
     """The site of the plain load in a race, if there is one."""
     for site, flags in ((fault.site, fault.flags), (fault.other_site, fault.other_flags)):
         is_load = sites[site].opcode == Opcode.LOAD and Fact.AWAITED_BY not in sites[site].facts
-        if fault.hazard in (Hazard.RACE, Hazard.OVERTAKEN_READ, Hazard.NOT_INVARIANT) and is_load and not flags & Access.STRONG:
+        if (
+            fault.hazard in (Hazard.RACE, Hazard.OVERTAKEN_READ, Hazard.NOT_INVARIANT)
+            and is_load
+            and not flags & Access.STRONG
+        ):
             return site
     return None
 

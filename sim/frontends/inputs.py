@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 
+from sim.common.errors import InputError
 from sim.frontends.frontend import Frontend
 from sim.frontends.llvm import LlvmFrontend
 from sim.readers import foreign
@@ -66,4 +68,6 @@ def open_input(path: Path, content: bytes | None = None) -> Frontend:
 
 def file_or_text(ir: str | Path) -> tuple[Path, bytes | None]:
     """The arguments of `open_input` for what a Python caller gives as its IR."""
+    if not isinstance(ir, str | os.PathLike):
+        raise InputError(f"`ir` must be a path or text, not {type(ir).__name__}")
     return (Path("<text>"), ir.encode()) if isinstance(ir, str) and "\n" in ir else (Path(ir), None)

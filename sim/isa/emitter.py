@@ -181,7 +181,7 @@ class Emitter(Builder):
         if at.is_constant:
             flags |= Access.CONSTANT
         if atomicity:
-            flags |= Access.STRONG | atomicity.flags
+            flags |= Access.STRONG | atomicity.flags | Access.ACQUIRES * (Order.ACQUIRE in atomicity.order)
             fields |= {"scope": atomicity.scope, "order": atomicity.order, "planes": atomicity.planes}
         fields |= {"width": bits // 8, "count": count, "align": at.align, "space": at.space, "flags": flags}
         effect = self.effect(opcode, [pointer, *inputs], outputs, address_bytes=pointer.bits // 8, **fields)

@@ -56,7 +56,7 @@ def check_range(
             old = previous.next
             pieces = pieces_at(old, low, high)
             racing = unknown(heap, known, old, lanes_for(old, pieces))
-            if racing and clash(old.flags, now.flags):
+            if racing and clash(old.flags, now.flags) and old.author.address != now.author.address:
                 offset = first + max(low, old.start + lowest(pieces) * old.stride)
                 _log_clash(store, clashes, old, racing, offset)
             elif racing and old.flags & Access.WRITE and now.flags & Access.OBSERVES:

@@ -23,6 +23,7 @@ from sim.state.codes import (
     Checks,
     Claim,
     Hazard,
+    Heard,
     Keeps,
     Planes,
     Scope,
@@ -37,7 +38,7 @@ RECENT_MARKS = 64
 
 @native
 def follow_access(wave: Wave, region: Region, polls: bool) -> None:
-    """Take the running access a run of evenly spaced slots at a time. A poll needs no fence to learn from a flag."""
+    """Take the running access a run of evenly spaced slots at a time. What a poll hears, its stream hears."""
     m = wave.machine
     now, mark, offsets = m.access, m.mark, m.offsets
     mark.author, mark.actor, mark.issuer, mark.time, mark.site = (
@@ -126,13 +127,18 @@ def _meet_rivals(wave: Wave, region: Region, page: Page, slot: int, polls: bool)
                 and now.start < end_of(mark)
                 and mark.author.address != m.author.address
             )
-            if near and not is_known(m.heap, m.standing.inherited, mark):
+            matters = (
+                mark.flags & Access.WRITE != 0 and mark.flags & Access.STRONG != 0
+                if hearing
+                else clash(mark.flags, now.flags)
+            )
+            if near and matters and not is_known(m.heap, m.standing.inherited, mark):
                 for piece in range(now.count):
                     start, lane = now.start + piece * now.stride, now.lane + piece * now.spread
                     pieces = pieces_at(mark, start, start + now.size)
-                    if pieces and hearing and mark.flags & Access.WRITE and mark.flags & Access.STRONG:
+                    if pieces and hearing:
                         _hear(wave, lane, mark.author, polls)
-                    elif pieces and not hearing and clash(mark.flags, now.flags):
+                    elif pieces:
                         _check(wave, region, page, slot + piece, lane, mark, pieces)
             mark = mark.next
     if now.flags & Access.OBSERVES:
@@ -141,7 +147,7 @@ def _meet_rivals(wave: Wave, region: Region, page: Page, slot: int, polls: bool)
 
 @native
 def _hear(wave: Wave, lane: int, author: Author, polls: bool) -> None:
-    """A lane that sees a command's atomic write comes after all that this command came after."""
+    """A lane that sees a command's atomic write can acquire all that this command came after."""
     m, standing = wave.machine, wave.machine.standing
     if standing.informant.address != author.address:
         standing.informant = author
@@ -150,8 +156,9 @@ def _hear(wave: Wave, lane: int, author: Author, polls: bool) -> None:
             m, standing.news, copy_clock(m.store.heap, author.before, m.heap, 0, I32s(0)), Planes.GENERIC
         )
     if polls:
-        learn(wave, 1 << lane, standing.news, Planes.GENERIC)
         standing.heard = join(m.heap, standing.heard, standing.news.clocks[0])
+    if m.access.flags & Access.ACQUIRES:
+        learn(wave, 1 << lane, standing.news, Planes.GENERIC)
     else:
         observe(wave, 1 << lane, Scope.DEVICE, standing.news, Planes.GENERIC)
 
@@ -162,7 +169,12 @@ def _check(wave: Wave, region: Region, page: Page, slot: int, lane: int, mark: M
     theirs = lanes_for(mark, pieces)
     if not now.flags & Access.INVARIANT:  # which a compiler may move above any wait
         theirs = unknown(m.heap, knowledge_of(wave, lane).acquired.clocks[region.plane], mark, theirs)
-    if not theirs:
+    known, unseen = knowledge_of(wave, lane), theirs
+    for scope in bits(known.pending_scopes):
+        unseen = unknown(m.heap, known.pending[scope].clocks[region.plane], mark, unseen)
+    if not theirs or (
+        not unseen and now.flags & Access.VOLATILE
+    ):  # which bypasses the cache that an acquire clears
         return
     hazard = int(Hazard.BETWEEN_COMMANDS)
     both_plain = (
@@ -179,6 +191,10 @@ def _check(wave: Wave, region: Region, page: Page, slot: int, lane: int, mark: M
         fault.flags, fault.address_at_fault, fault.size = now.flags, region.start + first, now.size
         fault.other_thread, fault.other_actor = mark.issuer | lowest(theirs), mark.actor
         fault.other_time, fault.other_flags = mark.time, mark.flags
+        if not unseen:
+            fault.detail = Heard.RELEASE
+        elif m.standing.informant.address == mark.author.address:
+            fault.detail = Heard.FLAG
     log_racy_load(m, fault, now, 1 << lane)
 
 

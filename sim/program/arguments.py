@@ -88,5 +88,6 @@ def argument_from(name: str, value: Any, may_be_address: bool = False) -> Argume
     if isinstance(value, Buffer) and (value.contents.dtype.hasobject or not value.contents.dtype.isnative):
         raise InputError(f"'{name}' has the dtype {value.contents.dtype}, which a GPU cannot hold")
     if not isinstance(value, Argument):
-        raise InputError(f"'{name}' must be a NumPy array or a number, not {type(value).__name__}")
+        buffer = "an address" if may_be_address else "a NumPy array"
+        raise InputError(f"'{name}' must be {buffer} or a number, not {type(value).__name__}")
     return replace(value, name=value.name or name)

@@ -42,7 +42,8 @@ class Diagnostic:
             yield from self._footer("", detail)
         if alike:
             places = [
-                " and ".join(str(place.ir_line) for place in other.sites) for other in alike[:MOST_ALIKE]
+                " and ".join(str(place.ir_line) for place in other.sites if not place.on_host)
+                for other in alike[:MOST_ALIKE]
             ]
             more = "; ..." if len(alike) > MOST_ALIKE else ""
             yield from self._footer(

@@ -8,14 +8,19 @@ from dataclasses import replace
 from sim.common.findings import Finding, Kind
 from sim.engine.setup import Options, Setup
 from sim.report.outcome import Status
-from sim.report.repairs import Audit
+from sim.report.repairs import Audit, Fix
 from sim.report.result import Result
 from sim.runs.playing import Play
 from sim.runs.settings import Settings
+from sim.runs.studying import launch_of
 from sim.scenario.request import Request
 from sim.studies.repair.audit import audit
 from sim.studies.repair.search import find_fix
 from sim.studies.repair.trials import Subject
+
+BETWEEN_COMMANDS = (
+    "no patch was sought, since no race lies within one launch; each one's help names the edge to add"
+)
 
 
 def with_repairs(request: Request, settings: Settings, result: Result) -> Result:
@@ -23,10 +28,12 @@ def with_repairs(request: Request, settings: Settings, result: Result) -> Result
     request, firsts = request.with_files(settings.files), dict[object, int]()
     for number, step in enumerate(request.launches):
         firsts.setdefault(step.module, number)
-    races = (finding for finding in result.findings if finding.kind == Kind.DATA_RACE)
-    racing = (place.origin.launch for race in races for place in race.sites[::-1] if place.origin)
-    if settings.fix and (first := next(racing, None)) is not None:
-        result = replace(result, fix=find_fix(*_Module(request, settings, result, first).subject()))
+    races = [finding for finding in result.findings if finding.kind == Kind.DATA_RACE]
+    racing = [launch for launch in map(launch_of, races) if launch is not None]
+    if settings.fix and racing:
+        result = replace(result, fix=find_fix(*_Module(request, settings, result, racing[0]).subject()))
+    elif settings.fix and races:
+        result = replace(result, fix=Fix(verified=False, message=BETWEEN_COMMANDS, runs=0))
     if settings.audit:
         audits = [audit(*_Module(request, settings, result, number).subject()) for number in firsts.values()]
         result = replace(result, audit=Audit.of_all(audits))

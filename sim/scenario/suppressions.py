@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PureWindowsPath
 
@@ -62,6 +62,13 @@ def suppression(kind: str, at: str | int | Sequence[str | int], reason: str) -> 
     if not reason.strip():
         raise InputError("a suppression needs a 'reason'")
     return Suppression(Kind(kind.lower()), sites, " ".join(reason.split()))
+
+
+def checked(given: Sequence[Suppression]) -> tuple[Suppression, ...]:
+    listed = tuple(given) if isinstance(given, Iterable) else (given,)
+    if not all(isinstance(each, Suppression) for each in listed):
+        raise InputError("`suppress` must be a list of what `sim.suppression` returns")
+    return listed
 
 
 def read_suppression(entry: Entry) -> Suppression:

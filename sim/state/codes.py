@@ -36,6 +36,14 @@ class Keeps(IntEnum):
     MARKS = auto()  # its accesses too
 
 
+class Heard(IntEnum):
+    """How near a thread has come to following another command's access, through a flag."""
+
+    NOTHING = 0
+    FLAG = auto()  # that the command set
+    RELEASE = auto()  # that covers the access
+
+
 class Checks(IntEnum):
     """Which races are sought in an allocation."""
 
@@ -171,6 +179,7 @@ class Access(IntFlag):
     STEERS = auto()  # a strong read whose value only steers branches
     POLLS = auto()  # one that decides whether its thread goes on waiting
     INVARIANT = auto()  # a load that takes its bytes to be constant for the whole launch
+    ACQUIRES = auto()
     ASYNC_PROXY = auto()
     PIPELINED = auto()  # runs in issue order with other pipelined operations
     OVERTAKES = auto()  # a tensor copy: it follows its wave's other copies, but only retired accesses

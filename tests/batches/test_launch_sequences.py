@@ -25,7 +25,8 @@ define {cc} void @gather(ptr %out) {{
   %p = load ptr, ptr addrspace(1) @kept
   %word = load i32, ptr %p
   %total = load i32, ptr addrspace(1) @total
-  store i32 %word, ptr %out
+  %twice = add i32 %word, %word
+  store i32 %twice, ptr %out
   %second = getelementptr i32, ptr %out, i32 1
   store i32 %total, ptr %second
   ret void
@@ -50,7 +51,7 @@ def test_buffers_globals_and_pointers_last_from_launch_to_launch(launch):
         [launch("fill", 3, p=p, first=0), launch("fill", p=p, first=3), launch("gather", out=out)]
     )
     result.assert_clean()
-    assert result.buffers["out"].tolist() == [0x07070707, 104]
+    assert result.buffers["out"].tolist() == [0x0E0E0E0E, 104]
     assert result.cycles == sum(each.cycles for each in result.launches)
 
 
@@ -134,7 +135,6 @@ def test_ordered_dependent_launches_are_clean(bodies):
         (GO + READ, REWRITE + WAIT),
         (GO + WRITE, REWRITE),
         (GO + WRITE, f"@%p {WAIT}" + READ),
-        (GO + WRITE + RELEASE, POLL.format("relaxed") + READ),
         (GO + WRITE, WAIT + GO + REWRITE, READ),
     ],
 )
@@ -143,6 +143,11 @@ def test_an_access_before_the_wait_races_with_the_launch_before(bodies):
     assert (finding.kind, finding.missing) == ("data-race", "launch-wait")
     assert [site.origin.launch for site in finding.sites] == [len(bodies) - 2, len(bodies) - 1]
     chain(*bodies, dependent=False).assert_clean()
+
+
+def test_a_flag_between_dependent_launches_must_be_acquired():
+    [finding] = chain(GO + WRITE + RELEASE, POLL.format("relaxed") + READ).findings
+    assert finding.missing == "acquire"
 
 
 def test_the_earlier_history_survives_a_long_prologue():

@@ -104,7 +104,7 @@ def test_a_use_after_free_and_a_second_free_name_both_ends_of_the_life(rig, use)
 def test_an_overrun_names_the_allocation(rig, use):
     use(rig, rig.device.allocate(252, name="short"))
     [finding] = rig.device.findings
-    assert (finding.kind, "byte 252 of short" in finding.message) == ("out-of-bounds", True)
+    assert (finding.kind, "past the end of short" in finding.message) == ("out-of-bounds", True)
     assert "allocate(252" in labelled_lines(finding)["allocated here"]
 
 
@@ -267,7 +267,13 @@ def test_what_is_not_modelled_is_raised_and_stays_in_the_result(rig):
         (lambda rig: rig.device.allocate(49 << 30), "over the limit of 48 GiB"),
         (lambda rig: rig.device.allocate(-1), "`size` must be a whole number"),
         (lambda rig: rig.device.allocate(4, "host"), "`kind` must be one of"),
-        (lambda rig: rig.left.copy(rig.a, rig.b), "`size` must be a whole number"),
+        (lambda rig: rig.left.copy(rig.a, rig.b), "and a `size` if it has one on both"),
+        (lambda rig: rig.left.launch(rig.device.load(CONSTANT).kernel(), 1, 1, rig.a), "must be a tuple"),
+        (lambda rig: rig.device.read(rig.a, 1, "zz"), "`dtype` must be"),
+        (lambda rig: rig.device.load(None), "must be a path or text"),
+        (lambda rig: rig.device.result(suppress=["x"]), "`suppress` must be a list"),
+        (lambda rig: sim.Device(None), "`target` must be a name"),
+        (lambda rig: [rig.device.adopt(a) for b in [np.zeros(8)] for a in (b[:4], b)], "lies partly in"),
         (lambda rig: rig.left.copy(np.zeros(8)[::2], rig.a), "must be a contiguous array"),
         (lambda rig: rig.left.fill(rig.a, 256, 4), "`byte` must be a whole number from 0 to 255"),
         (lambda rig: rig.left.wait(Rig().left.record()), "of the same device"),

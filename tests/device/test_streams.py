@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from device_kernels import ADD, BARRIER, MOVE, RELEASE, WRITE, Rig, poll, text_at
+from device_kernels import ADD, BARRIER, MOVE, RELEASE, WRITE, Rig, module, poll, text_at
 
 ONE_TO_64 = list(range(1, 65))
 GO, WAIT = "griddepcontrol.launch_dependents;\n", "griddepcontrol.wait;\n"
@@ -106,10 +106,10 @@ def test_equal_stores_and_unused_loads_are_notes(rig):
     [
         (WRITE + BARRIER + RELEASE, poll() + MOVE, []),
         (WRITE + BARRIER + RELEASE, poll("relaxed") + "fence.acq_rel.gpu;" + MOVE, []),
-        (WRITE + BARRIER + RELEASE, poll("relaxed") + MOVE, ["stream-wait"]),
-        (WRITE + RELEASE, poll() + MOVE, ["stream-wait"]),
-        (RELEASE + BARRIER + WRITE, poll() + MOVE, ["stream-wait"]),
-        (WRITE + BARRIER + RELEASE + BARRIER + WRITE, poll() + MOVE, ["stream-wait"]),
+        (WRITE + BARRIER + RELEASE, poll("relaxed") + MOVE, ["acquire"]),
+        (WRITE + RELEASE, poll() + MOVE, ["release"]),
+        (RELEASE + BARRIER + WRITE, poll() + MOVE, ["release"]),
+        (WRITE + BARRIER + RELEASE + BARRIER + WRITE, poll() + MOVE, ["release"]),
     ],
 )
 def test_a_flag_orders_what_its_release_covers(rig, producer, consumer, expected, consumer_first):
@@ -133,6 +133,38 @@ def test_a_kernel_that_waits_for_a_flag_orders_the_rest_of_its_stream(rig, signa
     rig.launch(rig.left, WRITE)
     signal(rig)
     assert (rig.words(rig.b), rig.verdict()) == (ONE_TO_64, [])
+
+
+@pytest.mark.parametrize(("order", "expected"), [("acquire", []), ("relaxed", ["acquire"])])
+def test_a_thread_must_acquire_a_flag_that_a_later_command_set(rig, order, expected):
+    rig.launch(rig.left, WRITE)
+    rig.left.fill(rig.f, 1, 4)
+    rig.launch(rig.right, poll(order) + MOVE)
+    assert rig.verdict() == expected
+
+
+@pytest.mark.parametrize("by_copy", [False, True])
+def test_an_adopted_array_has_one_address(rig, by_copy):
+    array = np.zeros(128, np.uint32)
+    rig.launch(rig.left, WRITE, a=rig.device.adopt(array) + 128)
+    if by_copy:
+        rig.right.copy(rig.b, array[:64])
+    else:
+        rig.launch(rig.right, MOVE, a=rig.device.adopt(array[:64]))
+    assert rig.verdict() == ["stream-wait"]
+
+
+@pytest.mark.parametrize(("offset", "expected"), [(4, ["invalid-access"]), (128, [])])
+def test_a_copy_must_not_overlap_itself(rig, offset, expected):
+    rig.left.copy(rig.a + offset, rig.a, 128)
+    assert rig.verdict() == expected
+
+
+def test_a_c_plus_plus_kernel_goes_by_its_plain_name(rig):
+    kernel = rig.device.load(module(_Z3addP6float4S0_i=WRITE, _Z4add2v="")).kernel("add")
+    for stream, n in ((rig.left, 1), (rig.right, 2)):
+        stream.launch(kernel, 1, 1, (rig.a, 0, 0, n))
+    assert [place.label for place in rig.device.findings[0].sites] == ["write in add"] * 2
 
 
 def test_two_kernels_may_take_turns(rig):
