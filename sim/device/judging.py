@@ -77,7 +77,7 @@ def _track(first: Execution, relevance: Relevance) -> list[Observed]:
     while relevance.part_shared_tags():
         with attempted(setup, prepare, relevance.update) as execution:
             relevance.update(execution)
-    return [fault for fault in faults if fault.hazard == Hazard.UNDEFINED_USE]
+    return [fault for fault in faults if fault.hazard in (Hazard.UNDEFINED_USE, Hazard.UNDEFINED_COPY)]
 
 
 def _keep_padding_unwritten(tracked: Execution, committed: Execution) -> None:
@@ -131,4 +131,5 @@ def _report(
         execution.flat.sites,
         relevance,
         finished=execution.machine.stop in (Stop.FINISHED, Stop.IDLE),
+        may_copy_unwritten=execution.setup.options.may_copy_unwritten,
     ).judge(faults, replay)

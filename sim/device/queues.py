@@ -65,12 +65,17 @@ class Queues:
     def __init__(self, keeps: Keeps) -> None:
         self.memory, self.ledger, self.keeps = GlobalMemory(), Ledger(), keeps
         self.ordering, self.adopted = Ordering(self.memory), Adopted()
+        self._lines: list[StreamState] = []
         self.busy: dict[StreamState, None] = {}
         self.turns = 0  # counts those in which something was done
         self.runs_on_after_deadlock = True
         self._host_clock = self.ordering.new_event(0)
         self._recorders: weakref.WeakKeyDictionary[Event, StreamState] = weakref.WeakKeyDictionary()
         self._held: list[Any] = []  # freed memory that a waiting launch may still point to
+
+    def new_line(self, name: str) -> StreamState:
+        self._lines.append(StreamState(name, self.ordering.new_position()))
+        return self._lines[-1]
 
     def issue(self, line: StreamState, task: Task) -> None:
         """What is issued comes after all that the host has waited for."""
@@ -150,6 +155,16 @@ class Queues:
             if tasks := self.busy.popitem()[0].tasks:
                 tasks[0].give_up()
                 tasks.clear()
+
+    def recover(self) -> None:
+        """Go on after a gap, without the work that was waiting."""
+        for event, line in self._recorders.items():
+            if not event.has_happened:
+                event.clock = line.position.clock
+        for line in self._lines:
+            line.tasks.clear()
+            line.host_clock = None
+        self.ledger.gap = None
 
     def release(self, freed: Allocation) -> None:
         self._held.append(freed.contents)

@@ -16,7 +16,7 @@ from sim.common.locations import SourceLine
 from sim.device.launching import Launching
 from sim.device.modules import Extent3, Kernel
 from sim.device.ordering import Event
-from sim.device.queues import Action, Queues, StreamState
+from sim.device.queues import Action, Queues
 from sim.device.transfers import ByteArray, ByteRange, RangeCommand
 from sim.diagnosis.commands import Command
 from sim.engine.setup import Options
@@ -25,10 +25,10 @@ from sim.program.arguments import Argument, Buffer, argument_from, leaves
 PACKAGE = str(Path(__file__).parents[1]) + "/"
 
 
-def calling_line() -> SourceLine:
-    """The innermost one outside simrun."""
+def calling_line(outside: tuple[str, ...] = (PACKAGE,)) -> SourceLine:
+    """The innermost one in no file that starts with one of these."""
     frame = sys._getframe(1)
-    while frame.f_back and frame.f_code.co_filename.startswith(PACKAGE):
+    while frame.f_back and frame.f_code.co_filename.startswith(outside):
         frame = frame.f_back
     return SourceLine(frame.f_code.co_filename, frame.f_lineno, function=frame.f_code.co_name)
 
@@ -63,7 +63,7 @@ class Stream:
 
     def __init__(self, queues: Queues, launches: Launches, name: str) -> None:
         self.name, self._queues, self._launches = name, queues, launches
-        self._line = StreamState(name, queues.ordering.new_position())
+        self._line = queues.new_line(name)
 
     def launch(
         self,
@@ -111,7 +111,13 @@ class Stream:
             self._launches.timed.append(launching)
         self._queues.issue(self._line, launching)
 
-    def _transfer(self, noun: str, at: SourceLine | None, act: Callable[[RangeCommand], None]) -> None:
+    @property
+    def is_waiting(self) -> bool:
+        """Whether it has work that cannot go on until the host or another stream does."""
+        return bool(self._line.tasks)
+
+    def transfer(self, noun: str, at: SourceLine | None, act: Callable[[RangeCommand], None]) -> None:
+        """A command that does to ranges of memory what `act` does."""
         command = Command(noun, self.name, at or calling_line())
 
         def run() -> None:
@@ -148,7 +154,7 @@ class Stream:
                 target[:] = data.bytes
 
         if count:
-            self._transfer("copy", at, move)
+            self.transfer("copy", at, move)
         if not isinstance(target, int):
             self.synchronise()
 
@@ -164,12 +170,12 @@ class Stream:
     def fill(self, to: int, byte: int, size: int, *, at: SourceLine | None = None) -> None:
         address, value, count = whole("to", to), whole("byte", byte, 255), whole("size", size)
         if count:
-            self._transfer("fill", at, lambda transfer: transfer.write(address, count, value))
+            self.transfer("fill", at, lambda transfer: transfer.write(address, count, value))
 
     def free(self, address: int, *, at: SourceLine | None = None) -> None:
         """Free memory once the stream gets here, as `cudaFreeAsync` does."""
         if start := whole("address", address):
-            self._transfer("free", at, lambda transfer: transfer.free(start))
+            self.transfer("free", at, lambda transfer: transfer.free(start))
 
     def record(self) -> Event:
         """An event that happens once all that the stream has been given so far is done."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,8 +17,9 @@ from sim.engine.execution import events_of
 from sim.memory.allocations import Allocation
 from sim.memory.marks import claim_of
 from sim.memory.misuse import life_of, why_not_freeable
-from sim.memory.ranges import check_range
+from sim.memory.ranges import check_ranges
 from sim.memory.unwritten import copy_written, set_written
+from sim.native.structs import I64s
 from sim.state.codes import Access, Claim, Keeps
 from sim.state.heap import deallocate
 from sim.state.lasting import Mark
@@ -87,22 +88,32 @@ class RangeCommand:
         return None
 
     def _check(self, span: ByteRange, flags: int, keeps: bool, stored: ByteArray | int | None = None) -> None:
+        def is_same() -> bool:
+            return stored is not None and bool((span.bytes == stored).all())
+
+        self.touch(span.made, np.array([span.start]), span.end - span.start, flags, keeps, is_same)
+
+    def touch(
+        self,
+        made: Allocation,
+        starts: NDArray[np.int64],
+        size: int,
+        flags: int,
+        keeps: bool = True,
+        is_same: Callable[[], bool] = bool,
+    ) -> None:
+        """Check an access to ranges of one size, in ascending order. Moving the bytes is the caller's job."""
         store, scratch = self.memory.store, np.zeros(Mark.SIZE + Log.SIZE, np.uint8)
-        mark = Mark(scratch.ctypes.data)
-        mark.author, mark.time, mark.flags, clashes = (
-            self.author,
-            store.time,
-            flags,
-            Log(mark.address + Mark.SIZE),
-        )
-        self.heard = check_range(store, span.made.extent, span.start, span.end, mark, keeps, clashes)
-        is_same = clashes.count and stored is not None and bool((span.bytes == stored).all())
+        mark, clashes = Mark(scratch.ctypes.data), Log(scratch.ctypes.data + Mark.SIZE)
+        mark.author, mark.time, mark.flags = self.author, store.time, flags
+        places = I64s(starts.ctypes.data)
+        self.heard = check_ranges(store, made.extent, places, starts.size, size, mark, keeps, clashes)
         for clash in events_of(clashes):
             earlier = self.queues.ordering.command(int(clash["time"]))
             first = Touch(earlier, int(clash["pc"]), int(clash["site"]), int(clash["actor"]))
-            address = span.made.address + int(clash["target"])
-            excuse = SAME_VALUE if is_same and claim_of(first.flags) == Claim.WRITE else None
-            race = race_between(first, Touch(self.command, flags), span.made, address, excuse)
+            address = made.address + int(clash["target"])
+            excuse = SAME_VALUE if claim_of(first.flags) == Claim.WRITE and is_same() else None
+            race = race_between(first, Touch(self.command, flags), made, address, excuse)
             self.queues.ledger.add(race, is_note=bool(excuse))
         if clashes.count:
             deallocate(store.heap, clashes.events.address)

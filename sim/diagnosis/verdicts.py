@@ -44,7 +44,15 @@ OVERTAKEN_READ = "no wait retires the read before the tensor copy; it is done on
 class Judge:
     """Adds findings and notes to a run. Each shows one occurrence at its sites."""
 
-    def __init__(self, running: Running, sites: list[Site], relevance: Relevance, finished: bool) -> None:
+    def __init__(
+        self,
+        running: Running,
+        sites: list[Site],
+        relevance: Relevance,
+        finished: bool,
+        may_copy_unwritten: bool,
+    ) -> None:
+        self.may_copy_unwritten = may_copy_unwritten
         self.running, self.sites, self.relevance, self.finished = running, sites, relevance, finished
         self.words = VOCABULARIES[running.launch.target.vendor]
         self._unexplained: list[tuple[Pair, Finding]] = []
@@ -293,7 +301,8 @@ class Judge:
         is_argument = (made := self.running.memory.global_at(fault.address_at_fault)) and made.is_argument
         advice = "if the host fills this buffer, give it an `init` in the scenario" if is_argument else None
         message = f"nothing has written {where}, but its value reaches {use}"
-        self._report(fault, Kind.UNINITIALIZED_READ, message, steps, help=advice)
+        is_note = fault.hazard == Hazard.UNDEFINED_COPY and self.may_copy_unwritten
+        self._report(fault, Kind.UNINITIALIZED_READ, message, steps, help=advice, note=is_note)
 
 
 RULES: dict[Hazard, Callable[[Judge, Observed], None]] = {
@@ -321,4 +330,5 @@ RULES: dict[Hazard, Callable[[Judge, Observed], None]] = {
     Hazard.BROKEN_RULE: Judge._broken_rule,
     Hazard.TRAP: Judge._trap,
     Hazard.UNDEFINED_USE: Judge._undefined_use,
+    Hazard.UNDEFINED_COPY: Judge._undefined_use,
 }

@@ -18,6 +18,7 @@ class Options:
     schedule: Schedule = field(default_factory=Schedule)
     max_steps: int = 4_000_000_000  # between one workgroup's end and the next
     tries_other_orders: bool = True  # see `device.orders`
+    may_copy_unwritten: bool = False  # in a program, a later use of the copy is seen
     stop_after: int | None = None  # steps
     progress: Callable[[int, int], None] | None = None  # told how many workgroups have finished, of how many
     timing: Mapping[str, float] = field(default_factory=dict)  # in place of the chip's own parameters

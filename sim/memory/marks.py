@@ -78,6 +78,12 @@ def pieces_at(mark: Mark, start: int, end: int) -> int:
     return low_bits(min(last + 1, mark.count)) & ~low_bits(first)
 
 
+@native
+def pieces_within(mark: Mark, start: int, end: int) -> int:
+    """A mask of those that lie wholly in it."""
+    return pieces_at(mark, start + mark.size - 1, end - mark.size + 1) if end - start >= mark.size else 0
+
+
 @native_inline
 def lanes_for(mark: Mark, pieces: int) -> int:
     return (pieces if mark.spread else int(pieces != 0)) << mark.lane

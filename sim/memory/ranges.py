@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from sim.atomics.clocks import join
+from sim.memory.bitmaps import low_bits
 from sim.memory.marks import (
     add_mark,
     claim_of,
     clash,
     drop_mark,
     drop_marks,
-    end_of,
     is_known,
     lanes_for,
     marks_of,
     pieces_at,
+    pieces_within,
     unknown,
 )
 from sim.native.functions import native
@@ -24,6 +25,8 @@ from sim.state.faults import append_event
 from sim.state.heap import deallocate
 from sim.state.lasting import Extent, Mark, Release, Store
 from sim.state.structs import Log, LogEntry
+
+MOST_PIECES = 64  # of a mark, since a mask has a bit for each
 
 
 @native
@@ -41,36 +44,75 @@ def _log_clash(store: Store, clashes: Log, mark: Mark, lanes: int, offset: int) 
 
 
 @native
-def check_range(
-    store: Store, extent: Extent, start: int, end: int, now: Mark, keeps: bool, clashes: Log
+def check_ranges(
+    store: Store, extent: Extent, starts: I64s, count: int, size: int, now: Mark, keeps: bool, clashes: Log
 ) -> int:
-    """Log the marks that `now` races with, and leave its own if it `keeps` them.
+    """Log the marks that `now` races with, in `count` ranges of one size, and leave its own if it `keeps` them.
 
-    Returns the clock of what it learns, if it is an atomic read.
+    `starts` ascend. Returns the clock of what it learns, if it is an atomic read.
     """
-    heap, known, heard = store.heap, now.author.before, 0
-    for page in range(start >> PAGE_SHIFT, (end - 1 >> PAGE_SHIFT) + 1 if keeps or extent.marks else 0):
-        previous, first = marks_of(store, extent, page), page << PAGE_SHIFT
-        low, high = max(start - first, 0), min(end - first, PAGE_BYTES)
-        while previous.next:
-            old = previous.next
-            pieces = pieces_at(old, low, high)
-            racing = unknown(heap, known, old, lanes_for(old, pieces))
-            if racing and clash(old.flags, now.flags) and old.author.address != now.author.address:
-                offset = first + max(low, old.start + lowest(pieces) * old.stride)
-                _log_clash(store, clashes, old, racing, offset)
-            elif racing and old.flags & Access.WRITE and now.flags & Access.OBSERVES:
-                heard = join(heap, heard, old.author.before)
-            outranks = claim_of(now.flags) == Claim.WRITE or claim_of(now.flags) == claim_of(old.flags)
-            is_replaced = outranks and low <= old.start and end_of(old) <= high and is_known(heap, known, old)
-            if is_replaced or is_known(heap, store.settled, old):
-                previous.next = drop_mark(store, old)
-            else:
-                previous = old
+    heard = index = page = 0
+    while index < count and (keeps or extent.marks):
+        page, past = max(page, starts[index] >> PAGE_SHIFT), index + 1
+        while past < count and starts[past] >> PAGE_SHIFT <= page:
+            past += 1
+        head, here = marks_of(store, extent, page), I64s(starts.address + 8 * index)
+        heard = join(
+            store.heap, heard, _check_page(store, head, page, here, past - index, size, now, clashes)
+        )
         if keeps:
+            _leave_marks(store, head, page, here, past - index, size, now)
+        page += 1
+        index = past - 1 if starts[past - 1] + size > page << PAGE_SHIFT else past
+    for index in range(count if extent.releases else 0):
+        heard = join(
+            store.heap, heard, _meet_releases(store, extent, starts[index], starts[index] + size, now.flags)
+        )
+    return heard
+
+
+@native
+def _check_page(
+    store: Store, previous: Mark, page: int, starts: I64s, count: int, size: int, now: Mark, clashes: Log
+) -> int:
+    heap, known, first, heard = store.heap, now.author.before, page << PAGE_SHIFT, 0
+    while previous.next:
+        old, pieces, covered, offset = previous.next, 0, 0, 0
+        for index in range(count):
+            low, high = max(starts[index] - first, 0), min(starts[index] + size - first, PAGE_BYTES)
+            met = pieces_at(old, low, high)
+            if met and not pieces:
+                offset = first + max(low, old.start + lowest(met) * old.stride)
+            if met:
+                pieces, covered = pieces | met, covered | pieces_within(old, low, high)
+        racing = unknown(heap, known, old, lanes_for(old, pieces))
+        if racing and clash(old.flags, now.flags) and old.author.address != now.author.address:
+            _log_clash(store, clashes, old, racing, offset)
+        elif racing and old.flags & Access.WRITE and now.flags & Access.OBSERVES:
+            heard = join(heap, heard, old.author.before)
+        outranks = claim_of(now.flags) == Claim.WRITE or claim_of(now.flags) == claim_of(old.flags)
+        is_replaced = outranks and covered == low_bits(old.count) and is_known(heap, known, old)
+        if is_replaced or is_known(heap, store.settled, old):
+            previous.next = drop_mark(store, old)
+        else:
+            previous = old
+    return heard
+
+
+@native
+def _leave_marks(store: Store, head: Mark, page: int, starts: I64s, count: int, size: int, now: Mark) -> None:
+    """Ranges at equal steps share one."""
+    first, last = page << PAGE_SHIFT, Mark(0)
+    for index in range(count):
+        low, high = max(starts[index] - first, 0), min(starts[index] + size - first, PAGE_BYTES)
+        is_alike = last.address != 0 and last.size == high - low and last.count < MOST_PIECES
+        if is_alike and last.count == 1:
+            last.stride = low - last.start
+        if is_alike and low == last.start + last.count * last.stride:
+            last.count += 1
+        else:
             now.start, now.size, now.count = low, high - low, 1
-            previous.next = add_mark(store, now, Mark(0))
-    return join(heap, heard, _meet_releases(store, extent, start, end, now.flags))
+            head.next = last = add_mark(store, now, head.next)
 
 
 @native

@@ -68,9 +68,15 @@ def use_tag(wave: Wave, lane: int, site: int, tag: int, use: int) -> None:
     if use != Use.SWAP and use != Use.BRANCH_TO_SWAP:
         # After the swap, a branch asks how it went; and a guess that it has confirmed is as good as its result.
         m.strayed_tags |= tag & (~wave.swapped_tags | (wave.refuted_tags[lane] if use != Use.BRANCH else 0))
+    _count_undefined(wave, lane, site, tag, use, Hazard.UNDEFINED_USE)
+
+
+@native
+def _count_undefined(wave: Wave, lane: int, site: int, tag: int, use: int, hazard: int) -> None:
+    m = wave.machine
     for index in bits(tag >> UNDEFINED_SHIFT):
         load = m.undefined_loads[index]
-        fault = count_fault(m, Hazard.UNDEFINED_USE, load.site, -1, load.actor)
+        fault = count_fault(m, hazard, load.site, -1, load.actor)
         if fault.count == 1:
             fault.address_at_fault, fault.flags = load.detail, use
             fault.other_thread, fault.detail = wave.actor | lane, site
@@ -130,7 +136,7 @@ def store_tags(wave: Wave, instruction: Instruction, lanes: int) -> None:
     """The inputs are a shadow and a tag for each element.
 
     A racy value matters once it leaves the thread, and an uninitialised one once it reaches global memory, unless
-    it is padding. That stays unwritten in its new place.
+    it is only copied. It then stays unwritten in its new place.
     """
     m, width = wave.machine, instruction.width
     use = int(Use.SWAP) if instruction.flags & Access.COMPARES else int(Use.OUTPUT)
@@ -138,8 +144,8 @@ def store_tags(wave: Wave, instruction: Instruction, lanes: int) -> None:
         window, tags = m.addresses[lane] >> WINDOW_SHIFT, U32s(m.tag_places[lane])
         escaping = 0 if window == PRIVATE_WINDOW else RACY_TAGS
         if window >= FIRST_GLOBAL_WINDOW:
-            padding = _padding(wave, instruction, lane)
-            escaping, tags = ~padding, _keep_unwritten(wave, instruction, lane) if padding else tags
+            copied = _copied(wave, instruction, lane)
+            escaping, tags = ~copied, _keep_unwritten(wave, instruction, lane) if copied else tags
         for element in range(instruction.count):
             shadow = read_lane(wave, instruction.inputs[2 * element], width, lane)
             tag = read_lane(wave, instruction.inputs[2 * element + 1], 4, lane)
@@ -152,8 +158,8 @@ def store_tags(wave: Wave, instruction: Instruction, lanes: int) -> None:
 
 
 @native
-def _padding(wave: Wave, instruction: Instruction, lane: int) -> int:
-    """The tags of the unwritten bytes that a store only copies: beside written ones, or out of a local struct."""
+def _copied(wave: Wave, instruction: Instruction, lane: int) -> int:
+    """The tags of the unwritten bytes that a store only copies. Padding lies beside written ones, or in a struct."""
     tags, has_written = 0, False
     for element in range(instruction.count):
         shadow = read_lane(wave, instruction.inputs[2 * element], instruction.width, lane)
@@ -162,9 +168,10 @@ def _padding(wave: Wave, instruction: Instruction, lane: int) -> int:
             has_written |= shadow >> 8 * byte & 0xFF != 0xFF
     if tags & COMPUTED or instruction.flags & Access.UPDATES:
         return 0
-    if has_written:
-        return tags & UNDEFINED_TAGS
-    return tags & wave.machine.private_tags if instruction.flags & Access.COPY else 0
+    if not has_written:
+        padding = wave.machine.private_tags if instruction.flags & Access.COPY else 0
+        _count_undefined(wave, lane, instruction.site, tags & ~padding, Use.OUTPUT, Hazard.UNDEFINED_COPY)
+    return tags & UNDEFINED_TAGS
 
 
 @native

@@ -228,6 +228,7 @@ class Hazard(IntEnum):
     BROKEN_RULE = auto()
     TRAP = auto()
     UNDEFINED_USE = auto()
+    UNDEFINED_COPY = auto()  # nothing but unwritten bytes, stored to global memory as they are
 
 
 class Use(IntEnum):
