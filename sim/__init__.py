@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sim.api import run, run_launches, run_scenario, same_as, shared, tensor_map, uninitialized
+    from sim.api import run, run_launches, run_scenario, same_as, shared, simulate, tensor_map, uninitialized
     from sim.common.errors import InputError, SimrunError, Unsupported
     from sim.common.findings import Finding, Kind
     from sim.device.device import Device
@@ -33,6 +33,7 @@ __all__ = [
     "run_scenario",
     "same_as",
     "shared",
+    "simulate",
     "suppression",
     "table",
     "tensor_map",

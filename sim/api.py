@@ -10,8 +10,10 @@ from typing import Any, TypedDict, Unpack
 from numpy.typing import DTypeLike, NDArray
 
 from sim.common.errors import InputError
+from sim.device.modules import check_count
 from sim.frontends.inputs import file_or_text
 from sim.memory.allocations import zeros
+from sim.process.rules import Rules
 from sim.program.arguments import (
     Alias,
     Buffer,
@@ -19,6 +21,7 @@ from sim.program.arguments import (
     TensorMap,
     argument_from,
 )
+from sim.program.targets import find_target
 from sim.report.result import Result
 from sim.runs.requests import planned_runs, run_planned, run_request
 from sim.runs.settings import Settings
@@ -26,6 +29,7 @@ from sim.scenario.document import suggestion
 from sim.scenario.reader import LAUNCH_KEYS
 from sim.scenario.request import MOST_STEPS, LaunchStep, Request
 from sim.scenario.suppressions import Suppression, checked
+from sim.watching.watch import Watch
 
 
 def uninitialized(shape: int | Sequence[int], dtype: DTypeLike) -> Buffer:
@@ -157,3 +161,23 @@ def run_scenario(
 
     with connected(scheduler) as client:
         return list(results_from(client, plan, settings))
+
+
+def simulate(
+    target: str,
+    *,
+    configs: int | None = None,
+    strict: bool = False,
+    suppress: Sequence[Suppression] = (),
+    max_steps: int | None = None,
+    save: str | Path | None = None,
+) -> Watch:
+    """Give PyTorch and Triton a simulated GPU in this process. Findings are printed, and `result()` has them all."""
+    check_count("configs", configs, 1)
+    check_count("max_steps", max_steps, 1)
+    rules = Rules(
+        find_target(str(target)).name, configs, None, max_steps, str(Path(save).absolute()) if save else None
+    )
+    watch = Watch("this process", rules, strict, checked(suppress))
+    watch.watch_this_process()
+    return watch

@@ -15,7 +15,11 @@ INTERRUPTED, PIPE_CLOSED = 130, 141  # as shells report SIGINT and SIGPIPE
 
 
 def _run(arguments: Sequence[str] | None) -> int:
-    options = read_flags(arguments)
+    options = read_flags(sys.argv[1:] if arguments is None else arguments)
+    if "program" in options:
+        from sim.cli.program import run_program
+
+        return run_program(options)
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     from sim.cli.command import run_command
 

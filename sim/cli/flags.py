@@ -7,10 +7,11 @@ a file to write has a row in `cli.outputs`.
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from sim import __version__
+from sim.common.numbers import at_least
 
 DESCRIPTION = """\
 Find data races, deadlocks and other synchronisation bugs in GPU kernels, without a GPU.
@@ -25,7 +26,10 @@ A scenario is a YAML file that names compiler output (LLVM IR, PTX or MLIR) and 
     - {name: x, dtype: f32, shape: [4, 1000], init: random}
     - {name: out, dtype: i32, shape: 4}
     - {name: n, value: 1000}
+
+After `--` comes a whole program instead; `simrun --help --` lists the flags for that.
 """
+PROGRAM_USAGE = "%(prog)s --target NAME [options] -- python SCRIPT [ARGUMENT...]"
 EPILOG = """\
 exit status (the highest that applies):
   0  every run met its expectations
@@ -33,21 +37,6 @@ exit status (the highest that applies):
   2  bad input or usage
   3  a run could not be finished: an unsupported instruction, or a limit reached
 """
-
-
-def at_least(least: int) -> Callable[[str], int]:
-    """A flag's type: a whole number, which may be spelled `1_000`, `0x10` or `1e9`."""
-
-    def parse(text: str) -> int:
-        try:
-            number = int(text, 16) if "x" in text.lower() else float(text)
-        except ValueError:
-            number = least - 1
-        if not number >= least or number % 1 != 0:
-            raise argparse.ArgumentTypeError(f"expected a whole number of at least {least}, not '{text}'")
-        return int(text) if text.isdecimal() else int(number)
-
-    return parse
 
 
 def assignments(text: str) -> dict[str, float]:
@@ -148,7 +137,8 @@ def _add_outputs(parser: argparse.ArgumentParser) -> None:
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="simrun",
-        usage="%(prog)s [options] SCENARIO...\n       %(prog)s --init [--target NAME] FILE...",
+        usage="%(prog)s [options] SCENARIO...\n       %(prog)s --init [--target NAME] FILE...\n       "
+        + PROGRAM_USAGE,
         description=DESCRIPTION,
         epilog=EPILOG,
         formatter_class=argparse.RawDescriptionHelpFormatter,
@@ -171,7 +161,34 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def read_flags(arguments: Sequence[str] | None) -> argparse.Namespace:
+def program_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="simrun",
+        usage=PROGRAM_USAGE,
+        description="Run a PyTorch or Triton program on a simulated GPU, and check all that it does there.",
+        epilog="exit status: 3 if the run is incomplete, else 1 for findings, else the program's own; 2 is bad usage",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("--target", metavar="NAME", required=True, help="the chip, such as gfx942 or sm_90a")
+    add("--configs", metavar="N", type=at_least(1), help="check only N configurations of an autotuned kernel")
+    add("--max-steps", metavar="N", type=at_least(1), help="give up if no workgroup finishes in N steps")
+    add("--notes", action="store_true", help="list the notes: what is wrong only on paper")
+    add("--strict", action="store_true", help="treat notes as findings")
+    add("--report", metavar="FILE", type=output_file, help="write the result as JSON")
+    add("--junit", metavar="FILE", type=output_file, help="write the result as JUnit XML")
+    add("--sarif", metavar="FILE", type=output_file, help="write the findings as SARIF 2.1.0")
+    add("--save", metavar="DIR", type=Path, help="save each launch that fails as a scenario")
+    return parser
+
+
+def read_flags(arguments: Sequence[str]) -> argparse.Namespace:
+    if "--" in arguments:
+        parser, end = program_parser(), arguments.index("--")
+        options = parser.parse_args(arguments[:end], argparse.Namespace(program=arguments[end + 1 :]))
+        if not options.program:
+            parser.error("name a program after --")
+        return options
     parser = build_parser()
     options = parser.parse_intermixed_args(arguments)
     if options.example:

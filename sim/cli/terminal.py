@@ -17,20 +17,21 @@ SECONDS_BEFORE_PROGRESS = 1.0
 
 
 class Terminal:
-    def __init__(self) -> None:
-        wanted = sys.stdout.isatty() or os.environ.get("FORCE_COLOR")
+    def __init__(self, to_stderr: bool = False) -> None:
+        self._reports = sys.stderr if to_stderr else sys.stdout
+        wanted = self._reports.isatty() or os.environ.get("FORCE_COLOR")
         self._colour = wanted and not os.environ.get("NO_COLOR")
         self._bar: Progress | None = None
         self._started = time.monotonic()
 
     def show(self, lines: Sequence[Line]) -> None:
         if not self._colour:
-            print(plain(lines), flush=True)
+            print(plain(lines), file=self._reports, flush=True)
             return
         from rich.console import Console
         from rich.text import Text
 
-        console = Console(soft_wrap=True)
+        console = Console(file=self._reports, soft_wrap=True)
         for line in lines:
             console.print(Text.assemble(*((printable(text), style) for text, style in line)))
 

@@ -157,14 +157,14 @@ class Queues:
                 tasks.clear()
 
     def recover(self) -> None:
-        """Go on after a gap, without the work that was waiting."""
+        """Drop the work that a gap has left waiting, so that commands can run again under a new ledger."""
         for event, line in self._recorders.items():
             if not event.has_happened:
                 event.clock = line.position.clock
         for line in self._lines:
             line.tasks.clear()
             line.host_clock = None
-        self.ledger.gap = None
+        self.busy = {}
 
     def release(self, freed: Allocation) -> None:
         self._held.append(freed.contents)

@@ -71,6 +71,7 @@ def _run(result: Result) -> dict[str, Any]:
             for each in result.suppressions
         ],
         "launches": [vars(launch) | {"ir": str(launch.ir)} for launch in result.launches],
+        **({} if result.launch_count is None else {"launch_count": result.launch_count}),
         "remarks": result.remarks,
         "unmet": result.unmet,
         "first_to_differ": result.first_to_differ and str(result.first_to_differ),

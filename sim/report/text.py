@@ -23,6 +23,11 @@ def result_lines(result: Outcome, with_notes: bool) -> Iterator[Line]:
     yield _heading(result)
     if result.printed:
         yield from ([(line, PLAIN)] for line in result.printed.removesuffix("\n").split("\n"))
+    yield from finding_lines(result, with_notes)
+    yield from closing_lines(result, with_notes)
+
+
+def finding_lines(result: Outcome, with_notes: bool) -> Iterator[Line]:
     sources = Sources.of(result)
     for is_note, listed in ((False, result.findings), (True, result.notes if with_notes else [])):
         groups = _by_source(listed)
@@ -31,8 +36,11 @@ def result_lines(result: Outcome, with_notes: bool) -> Iterator[Line]:
             yield []
         if hidden := sum(map(len, groups[MOST_SHOWN:])):
             yield [(f"and {hidden:,} more; --json lists them all", PLAIN)]
+
+
+def closing_lines(result: Outcome, with_notes: bool) -> Iterator[Line]:
     if result.fix:
-        yield from fix_lines(result.fix, sources)
+        yield from fix_lines(result.fix, Sources.of(result))
     if result.audit:
         yield from audit_lines(result.audit)
     if result.timing:

@@ -14,13 +14,14 @@ from sim.isa.nvidia import tensor_maps
 from sim.program.arguments import Alias, Argument, Buffer, ByValue, Scalar, TensorMap
 from sim.triton.kernels import Binary
 
+Pointer = Buffer | Alias | Scalar  # the last is an address on a device
 WORD = np.dtype(np.uint32)
 MOVER_TYPE, TILED = (126, 2), 2
 MOVER_BYTES, SHORT_MOVER_BYTES = 80, 48  # the short one has up to two dimensions
 
 
 def descriptor_arguments(
-    base: Buffer | Alias, descriptor: Any, layout: Mapping[str, Any] | None, binary: Binary
+    base: Pointer, descriptor: Any, layout: Mapping[str, Any] | None, binary: Binary
 ) -> list[Argument]:
     """`layout` is the compiler's, and is None if it turned the descriptor's accesses into plain ones."""
 
@@ -45,7 +46,7 @@ def descriptor_arguments(
     return [_tensor_map(base, descriptor, layout), *extents("")]
 
 
-def _with_address(base: Buffer | Alias, at: int, encoded: bytes) -> ByValue:
+def _with_address(base: Pointer, at: int, encoded: bytes) -> ByValue:
     """Bytes that are passed by value, with a pointer laid over those from `at` on."""
     words = {4 * index: int(word) for index, word in enumerate(np.frombuffer(encoded, WORD))}
     fields = {
@@ -55,7 +56,7 @@ def _with_address(base: Buffer | Alias, at: int, encoded: bytes) -> ByValue:
     return ByValue(f"{base.name}.descriptor", (base, *fields.values()), offsets)
 
 
-def _tensor_map(base: Buffer | Alias, descriptor: Any, layout: Mapping[str, Any]) -> Argument:
+def _tensor_map(base: Pointer, descriptor: Any, layout: Mapping[str, Any]) -> Argument:
     if layout.get("is_im2col") or layout["fp4_padded"] or getattr(descriptor, "round_f32_to_tf32", False):
         raise Unsupported(f"'{base.name}' is an im2col, padded fp4 or tf32 descriptor, which is not modelled")
     tiles = TensorMap(tuple(layout["block_size"]), tensor_maps.SWIZZLE_WIDTHS[layout["swizzle"]])
@@ -82,9 +83,7 @@ def _tile_of_a_wave(block: Sequence[int], waves: int) -> list[int]:
     return tile
 
 
-def _mover_descriptor(
-    base: Buffer | Alias, descriptor: Any, layout: Mapping[str, Any], waves: int
-) -> ByValue:
+def _mover_descriptor(base: Pointer, descriptor: Any, layout: Mapping[str, Any], waves: int) -> ByValue:
     bits, tile = layout["elem_bits"], _tile_of_a_wave(layout["block_size"], waves)
     fields = {mover.ENABLED: 1, MOVER_TYPE: TILED, mover.LOG_ELEMENT_BYTES: (bits // 8).bit_length() - 1}
     for interval, amount in layout.get("interval_padding_pairs", ()):

@@ -43,7 +43,7 @@ class Bound:
     named: dict[str, Any]  # what a grid function is given
 
 
-def _read_binary(folder: Path) -> Binary:
+def read_binary(folder: Path) -> Binary:
     found = list(folder.glob("*.llir"))
     if len(found) != 1:
         raise InputError(f"one kernel's cache folder has one .llir file, but there are {len(found)}", folder)
@@ -70,7 +70,7 @@ def _bind(signature: inspect.Signature, args: Sequence[Any], kwargs: Mapping[str
     return dict(bound.arguments)
 
 
-def _flattened(name: str, value: Any, kind: Any = None) -> Iterator[tuple[str, Any]]:
+def flattened(name: str, value: Any, kind: Any = None) -> Iterator[tuple[str, Any]]:
     """`kind` is the value's entry in Triton's signature."""
     if kind == "constexpr":
         return
@@ -78,17 +78,17 @@ def _flattened(name: str, value: Any, kind: Any = None) -> Iterator[tuple[str, A
         yield name, value
         return
     for at, element in enumerate(value):
-        yield from _flattened(f"{name}.{at}", element, kind and kind[at])
+        yield from flattened(f"{name}.{at}", element, kind and kind[at])
 
 
 def from_folder(folder: Path, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Bound:
-    binary = _read_binary(folder)
+    binary = read_binary(folder)
     names = dict.fromkeys(name.partition(".")[0] for name in binary.parameters)
     signature = inspect.Signature(
         [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in names]
     )
     named = _bind(signature, args, kwargs)
-    values = dict(leaf for item in named.items() for leaf in _flattened(*item))
+    values = dict(leaf for item in named.items() for leaf in flattened(*item))
     return Bound(binary, values, {**kwargs, **named})
 
 
@@ -104,21 +104,26 @@ def from_compiled(kernel: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -
         if isinstance(constant, int) and named[name] != constant:
             raise InputError(f"the kernel was compiled for {name} = {constant}, not {named[name]}")
     kinds = {**source.signature, **dict.fromkeys(constants, "constexpr")}
-    values = dict(leaf for name, value in named.items() for leaf in _flattened(name, value, kinds[name]))
-    return Bound(_read_binary(folder), values, named)
+    values = dict(leaf for name, value in named.items() for leaf in flattened(name, value, kinds[name]))
+    return Bound(read_binary(folder), values, named)
+
+
+def triton_target(target: Target) -> Any:
+    from triton.backends.compiler import GPUTarget
+
+    backend, arch = ("hip", target.name) if target.is_amd else ("cuda", target.version)
+    return GPUTarget(backend, arch, target.wave_sizes[0])
 
 
 @contextlib.contextmanager
 def _pretending(target: Target) -> Iterator[None]:
     """Triton asks its driver which GPU to compile for."""
-    from triton.backends.compiler import GPUTarget
     from triton.runtime import driver
 
-    backend, arch = ("hip", target.name) if target.is_amd else ("cuda", target.version)
     real = driver._active  # reading `driver.active` would look for a GPU
     driver.set_active(
         SimpleNamespace(
-            get_current_target=lambda: GPUTarget(backend, arch, target.wave_sizes[0]),
+            get_current_target=lambda: triton_target(target),
             get_current_device=lambda: target.name,  # the key of the JIT's own cache
             get_current_stream=lambda device: None,
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,8 @@ from sim.scenario.request import LaunchStep
 DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 
-def save_scenario(step: LaunchStep, path: Path) -> None:
+def save_scenario(step: LaunchStep, unnamed: Sequence[Buffer], path: Path) -> None:
+    """`unnamed` are the buffers that arguments only point into."""
     ir, data = path.with_suffix(step.ir.suffix), path.with_suffix(".npz")
     document = {
         "ir": ir.name,
@@ -26,9 +28,12 @@ def save_scenario(step: LaunchStep, path: Path) -> None:
             for key in ("kernel", "target", "grid", "block", "cluster", "shared_bytes")
         },
         **({"max_steps": step.max_steps} if step.max_steps else {}),
+        **({"buffers": [_entry(buffer, data.name) for buffer in unnamed]} if unnamed else {}),
         "args": [_entry(argument, data.name) for argument in step.arguments],
     }
-    buffers = (leaf for leaf in leaves(step.arguments) if isinstance(leaf, Buffer) and leaf.initialised)
+    buffers = (
+        leaf for leaf in leaves([*step.arguments, *unnamed]) if isinstance(leaf, Buffer) and leaf.initialised
+    )
     save_arrays({buffer.name: _nameable(buffer.contents) for buffer in buffers}, data)
     with replacing(ir) as stream:
         stream.write(step.ir.read_bytes())

@@ -12,10 +12,9 @@ from numpy.lib.array_utils import byte_bounds
 from numpy.typing import NDArray
 
 from sim.common.dtypes import numpy_type
-from sim.common.errors import InputError, Unsupported
+from sim.common.errors import InputError
 from sim.program.arguments import Alias, Buffer
-
-ASSUMED_ALIGNMENT = 16
+from sim.triton.calls import ASSUMED_ALIGNMENT
 
 
 @dataclass(frozen=True)
@@ -109,26 +108,33 @@ def array_of(name: str, value: Any) -> Tensor:
 
 @dataclass
 class _Allocation:
-    """Arrays that overlap. The first has the lowest address, and names the buffer."""
+    """Arrays that overlap. The first has the lowest address, and as a rule is the buffer."""
 
     arrays: dict[str, Tensor]
     low: int
     high: int
 
+    @property
+    def padding(self) -> int:
+        """A buffer is aligned, so it starts before the first array if that is not and a later one is."""
+        has_aligned = any(array.data_ptr() % ASSUMED_ALIGNMENT == 0 for array in self.arrays.values())
+        return self.low % ASSUMED_ALIGNMENT if has_aligned else 0
+
+    @property
+    def name(self) -> str:
+        return next(iter(self.arrays)) + (".storage" if self.padding else "")
+
     def arguments(self) -> dict[str, Buffer | Alias]:
-        (name, first), *others = self.arrays.items()
-        contents: NDArray[Any] = _memory(self.low, self.high).copy()
+        first, start = next(iter(self.arrays.values())), self.low - self.padding
+        contents: NDArray[Any] = np.pad(_memory(self.low, self.high), (self.padding, 0))
         if contents.size % first.array.itemsize == 0:
             contents = contents.view(first.array.dtype)
         if first.array.flags.c_contiguous and first.array.nbytes == contents.nbytes:
             contents = contents.reshape(first.shape)
-        for other, array in others:
-            if self.low % ASSUMED_ALIGNMENT and not array.data_ptr() % ASSUMED_ALIGNMENT:
-                raise Unsupported(
-                    f"'{other}' is aligned, but overlaps '{name}', which starts lower and is not"
-                )
-        aliases = {other: Alias(other, name, array.data_ptr() - self.low) for other, array in others}
-        return {name: Buffer(name, contents, first.initialised), **aliases}
+        aliases = {
+            name: Alias(name, self.name, each.data_ptr() - start) for name, each in self.arrays.items()
+        }
+        return {**aliases, self.name: Buffer(self.name, contents, first.initialised)}
 
 
 class HostMemory:
@@ -144,12 +150,14 @@ class HostMemory:
             last.arrays[name] = array
             last.high = max(last.high, low + array.ptr_range())
         self.pointers = {name: made for one in self._allocations for name, made in one.arguments().items()}
+        made = self.pointers.values()
+        self.unnamed = tuple(each for each in made if isinstance(each, Buffer) and each.name not in arrays)
 
     def update(self, buffers: Mapping[str, NDArray[Any]]) -> None:
         """Give the arrays what a run left in their buffers."""
         for allocation in self._allocations:
-            name = next(iter(allocation.arrays))
-            before, after = _memory(allocation.low, allocation.high), buffers[name].reshape(-1).view(np.uint8)
+            name, before = allocation.name, _memory(allocation.low, allocation.high)
+            after = buffers[name].reshape(-1).view(np.uint8)[allocation.padding :]
             if np.array_equal(before, after):
                 continue
             if not any(view.array.flags.writeable for view in allocation.arrays.values()):

@@ -1,0 +1,1 @@
+"""A simulated GPU for the Python process itself, which PyTorch and Triton take for a real one."""

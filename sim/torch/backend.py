@@ -1,0 +1,161 @@
+"""Installs the simulated device as PyTorch's `cuda`, in a build with CUDA or without."""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+
+from sim.process.gpu import Gpu
+from sim.process.properties import properties_of
+from sim.torch import extensions, inductor, storages, streams
+from sim.torch.memory import Memory
+from sim.torch.operators import run_operator
+from sim.torch.pinned import KEY, host_operator
+from sim.torch.references import UNFUSED
+from sim.torch.schemas import schema_of
+from sim.torch.shim import ANSWERER, shim
+
+BACKEND_KEYS = ("CPU", "CUDA")
+SHARED_KEYS = ("CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional")
+# These keep the code that all devices share, which makes an empty tensor and copies to it.
+BUILT_ON_COPIES = ("_to_copy", "clone", "_pin_memory")
+CUDA_VERSION, HIP_VERSION = "13.0", "7.0.0"
+_kept: list[object] = []  # registrations last only as long as these do
+
+
+def install(gpu: Gpu) -> None:
+    memory = Memory(gpu)
+    answers = streams.Answers(gpu, memory)
+    _kept.append(answerer := ANSWERER(answers))
+    shim().install(answerer)
+    gpu.current_stream, gpu.collect = shim().get_stream, memory.collect
+    gpu.settle = memory.settle
+    with warnings.catch_warnings(action="ignore"):  # of each kernel that is replaced
+        _register_operators(gpu, memory)
+    _stand_in_for_cuda(gpu, memory, answers.synchronise)
+    storages.install(gpu, memory)
+    inductor.install(gpu)
+    extensions.install(gpu)
+    torch.backends.cudnn.enabled = False
+    torch.autograd.set_multithreading_enabled(False)  # so that reports name the line that called `backward`
+
+
+def _register_operators(gpu: Gpu, memory: Memory) -> None:
+    def kernel(name: str) -> Callable[..., Any]:
+        base, _, overload = name.partition(".")
+        schema = functools.cache(
+            lambda: schema_of(getattr(getattr(torch.ops.aten, base), overload or "default"))
+        )
+        return lambda *args, **kwargs: run_operator(gpu, memory, schema(), args, kwargs)
+
+    def names(*keys: str) -> set[str]:
+        every = (name for key in keys for name in torch._C._dispatch_get_registrations_for_dispatch_key(key))
+        return {name.removeprefix("aten::") for name in every if name.startswith("aten::")}
+
+    def record_stream(tensor: torch.Tensor, stream: torch.Stream) -> None:
+        if block := memory.of(tensor):
+            block.also_used_on.add(stream.stream_id)
+
+    aten, fallbacks = torch.library.Library("aten", "IMPL"), torch.library.Library("_", "IMPL")
+    _kept.extend((aten, fallbacks))
+    shared = {name for name in names(*SHARED_KEYS) if name not in BUILT_ON_COPIES and not _is_view(name)}
+    for name in sorted((names(*BACKEND_KEYS) | shared) - {"record_stream"}):
+        aten.m.impl(name, "CUDA", kernel(name), False)
+    aten.m.impl("record_stream", "CUDA", record_stream, False)
+    for name, unfused in UNFUSED.items():
+        for key in ("CUDA", "AutogradCUDA"):
+            aten.m.impl(name, key, unfused, False)
+    fallbacks.fallback(functools.partial(host_operator, gpu, memory), KEY)
+
+
+def _is_view(name: str) -> bool:
+    base, _, overload = name.partition(".")
+    returns = torch._C._get_schema(f"aten::{base}", overload).returns
+    return any(each.alias_info and not each.alias_info.is_write for each in returns)
+
+
+def _stand_in_for_cuda(gpu: Gpu, memory: Memory, synchronise: Callable[[], None]) -> None:
+    """`torch.cuda` stays as it is, except for what it takes from native code."""
+    target, properties = gpu.target, properties_of(gpu.target)
+
+    def choose_device(index: int) -> int:
+        if index > 0:
+            raise RuntimeError("CUDA error: invalid device ordinal")
+        return min(index, 0)
+
+    def statistics(device: int) -> dict[str, Any]:
+        memory.collect()
+        sizes = {"all": {"current": gpu.held_bytes, "peak": memory.peak_bytes}}
+        return dict.fromkeys(("allocated_bytes", "reserved_bytes", "active_bytes"), sizes)
+
+    def reset_peak(device: int) -> None:
+        memory.collect()
+        memory.peak_bytes = gpu.held_bytes
+
+    native: dict[str, Any] = {
+        "_has_cuda": True,
+        "_cuda_getDeviceCount": lambda: 1,
+        "_cuda_getDevice": lambda: 0,
+        "_cuda_setDevice": choose_device,
+        "_cuda_getArchFlags": lambda: target.name,
+        "_cuda_synchronize": synchronise,
+        "_cuda_getCurrentRawStream": lambda device=0: gpu.current_stream(),
+        "_cuda_getCurrentStream": lambda device: (gpu.current_stream(), 0, streams.CUDA),
+        "_cuda_getDefaultStream": lambda device: (0, 0, streams.CUDA),
+        "_cuda_getStreamFromExternal": lambda stream, device: (stream, 0, streams.CUDA),
+        "_cuda_setStream": lambda stream_id, **_: shim().set_stream(stream_id),
+        "_cuda_memoryStats": statistics,
+        "_cuda_resetPeakMemoryStats": reset_peak,
+        "_cuda_getAllocatorBackend": lambda: "native",
+        "_cuda_emptyCache": memory.collect,
+        "_accelerator_emptyCache": memory.collect,
+        "_accelerator_isAllocatorInitialized": lambda: True,
+        "_accelerator_getDeviceStats": statistics,
+        "_accelerator_resetPeakStats": reset_peak,
+    }
+    # There is nothing for these to act on.
+    idle = [
+        f"_cuda_{name}"
+        for name in ("ipc_collect", "sleep", "clearCublasWorkspaces", "resetAccumulatedMemoryStats")
+    ]
+    vars(torch._C).update(native | dict.fromkeys([*idle, "_host_emptyCache"], lambda *_: None))
+    streams.Event.gpu = streams.CUDAGraph.gpu = gpu
+    total = properties.total_memory
+    python = {
+        "_initialized": True,
+        "_cached_device_count": 1,
+        "_is_in_bad_fork": lambda: False,
+        "_nvml_based_avail": lambda: False,
+        "_exchange_device": choose_device,
+        "_maybe_exchange_device": functools.partial(choose_device),
+        "_get_device_properties": lambda device: properties,
+        "_cudart": SimpleNamespace(cudaMemGetInfo=lambda device: (total - gpu.held_bytes, total)),
+        "default_generators": (torch.Generator("cuda"),),
+    }
+    classes = {name: getattr(streams, name) for name in ("Stream", "ExternalStream", "Event", "CUDAGraph")}
+    vars(torch.cuda).update(python | classes)
+    vars(torch.cuda.streams).update(classes)
+    vars(torch.cuda.graphs).update(
+        CUDAGraph=streams.CUDAGraph,
+        _graph_pool_handle=lambda: streams.CUDAGraph().pool(),
+        _cuda_isCurrentStreamCapturing=lambda: gpu.is_capturing(gpu.current_stream()),
+    )
+    torch.cuda.nvtx._nvtx = _Silent()
+    torch.version.cuda, torch.version.hip = (
+        (None, torch.version.hip or HIP_VERSION)
+        if target.is_amd
+        else (torch.version.cuda or CUDA_VERSION, None)
+    )
+    torch.cuda.default_generators[0].manual_seed(torch.initial_seed())
+
+
+class _Silent:
+    """Marks for a profiler, of which there is none."""
+
+    def __getattr__(self, name: str) -> Callable[..., int]:
+        return lambda *_: 0

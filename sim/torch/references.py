@@ -1,0 +1,134 @@
+"""The CPU's code for an operator, mended where CUDA's computes differently or has no counterpart."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_map_only
+
+NARROW = (torch.float16, torch.bfloat16)
+# CUDA accumulates these in 32 bits. On the CPU they lose precision, or are very slow. The numbers are those of the
+# results that stay 32 bits wide.
+WIDENED: dict[str, tuple[int, ...]] = {
+    **dict.fromkeys(
+        ("mm", "bmm", "addmm", "baddbmm", "addbmm", "mv", "addmv", "dot", "cumsum", "cumprod"), ()
+    ),
+    **dict.fromkeys(("convolution", "convolution_backward", "embedding_dense_backward"), ()),
+    **dict.fromkeys(("native_layer_norm_backward", "native_group_norm_backward"), ()),
+    **dict.fromkeys(("nll_loss_forward", "nll_loss2d_forward", "native_group_norm"), ()),
+    "native_layer_norm": (1, 2),
+}
+OFFSET_OF_A_DRAW = 4
+aten = torch.ops.aten
+
+
+def _widened(op: Any, stay_wide: Sequence[int]) -> Callable[..., Any]:
+    def run(*args: Any, **kwargs: Any) -> Any:
+        if (dtype := args[0].dtype) not in NARROW or kwargs.get("dtype"):
+            return op(*args, **kwargs)
+        if op.overloadpacket in (aten.mm, aten.bmm, aten.dot) and args[1].dtype != dtype:
+            return op(*args, **kwargs)  # which refuses them
+        wide = op(
+            *tree_map_only(torch.Tensor, lambda each: each.float() if each.dtype in NARROW else each, args),
+            **kwargs,
+        )
+        if isinstance(wide, torch.Tensor):
+            return wide.to(dtype)
+        return tuple(
+            each if each is None or at in stay_wide else each.to(dtype) for at, each in enumerate(wide)
+        )
+
+    return run
+
+
+def _with_result_type(op: Any) -> Callable[..., Any]:
+    def run(*args: Any, **kwargs: Any) -> Any:
+        return op(*(each.float() for each in args[:-1]), **kwargs).to(args[-1])
+
+    return run
+
+
+def _softmax(op: Any) -> Callable[..., Any]:
+    return lambda values, dim, to_float: op(values.float() if to_float else values, dim, False)
+
+
+def _softmax_backward(op: Any) -> Callable[..., Any]:
+    return lambda gradient, output, dim, dtype: op(gradient, output, dim, gradient.dtype).to(dtype)
+
+
+def _scaled_product(
+    a: Any, b: Any, scale_a: Any, scale_b: Any, bias: Any = None, _: Any = None, dtype: Any = None, *__: Any
+) -> Any:
+    product = (a.float() * scale_a) @ (b.float() * scale_b)
+    return (product if bias is None else product + bias).to(dtype or a.dtype)
+
+
+REPLACED: dict[str, Callable[..., Any]] = {
+    **{
+        f"{name}.dtype": _with_result_type(getattr(aten, name).default)
+        for name in ("mm", "bmm", "addmm", "baddbmm")
+    },
+    **{name: _softmax(getattr(aten, name).default) for name in ("_softmax", "_log_softmax")},
+    **{
+        name: _softmax_backward(getattr(aten, name).default)
+        for name in ("_softmax_backward_data", "_log_softmax_backward_data")
+    },
+    "_scaled_mm": _scaled_product,
+}
+
+
+@functools.cache
+def reference_for(op: Any) -> Callable[..., Any] | None:
+    name = op.name().removeprefix("aten::")
+    if name in WIDENED:
+        return _widened(op, WIDENED[name])
+    if name in REPLACED or torch._C._dispatch_has_computed_kernel_for_dispatch_key(op.name(), "CPU"):
+        return REPLACED.get(name, op)
+    decomposed: Callable[..., Any] | None = importlib.import_module("torch._decomp").decomposition_table.get(
+        op
+    )
+    return decomposed
+
+
+def draw_seed(generator: torch.Generator | None) -> int:
+    """Random numbers follow from the state of a CUDA generator, although they are not those that a GPU gives."""
+    generator = generator or torch.cuda.default_generators[0]
+    if generator.device.type != "cuda":
+        raise RuntimeError(f"Expected a 'cuda' device type for generator but found '{generator.device.type}'")
+    generator.set_offset((offset := generator.get_offset()) + OFFSET_OF_A_DRAW)
+    return hash((generator.initial_seed(), offset)) & 0xFFFF_FFFF
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """The CPU's generator, which is left as it was."""
+    state = torch.default_generator.get_state()
+    torch.default_generator.manual_seed(seed)
+    try:
+        yield
+    finally:
+        torch.default_generator.set_state(state)
+
+
+def attention(
+    q: Any, k: Any, v: Any, mask: Any = None, dropout: float = 0.0, is_causal: bool = False, **options: Any
+) -> Any:
+    if mask is not None and mask.dtype == torch.bool:
+        mask = torch.where(mask, 0.0, -torch.inf).to(q.dtype)
+    return aten._scaled_dot_product_attention_math(q, k, v, mask, dropout, is_causal, **options)[0]
+
+
+def rms_norm(x: Any, shape: Sequence[int], weight: Any = None, eps: float | None = None) -> Any:
+    wide = x.to(torch.promote_types(x.dtype, torch.float32))
+    mean = wide.square().mean(list(range(-len(shape), 0)), keepdim=True)
+    normal = wide * (mean + (torch.finfo(wide.dtype).eps if eps is None else eps)).rsqrt()
+    return (normal if weight is None else normal * weight).to(x.dtype)
+
+
+# These would ask the real GPU which of their fused kernels to use.
+UNFUSED = {"scaled_dot_product_attention": attention, "rms_norm": rms_norm}
