@@ -146,6 +146,9 @@ class _Tracker:
         elif name in SHIFTS:
             amount = shadows[1] & value.bits - 1 if value.bits.bit_count() == 1 else shadows[1]  # it wraps
             shadow = shadows[0].binary(name, inputs[1]) | amount.ne(0).resize(value.bits, signs=True)
+            tag |= (
+                (inputs[1] & 7).ne(0).select(COMPUTED, tag)
+            )  # only a shift by whole bytes is part of a copy
         elif name in ("udiv", "urem") and (inputs[1].const or 0).bit_count() == 1:
             shadow = shadows[0].binary(name, inputs[1])
         elif name in ("icmp eq", "icmp ne"):

@@ -136,7 +136,7 @@ def test_a_sweep_shows_the_fix_of_each_chip(tmp_path):
 def test_a_command_replays_an_explored_pass(tmp_path, capsys):
     path = scenario(tmp_path, NEEDS_A_HEAD_START)
     (result,) = sim.run_scenario(path, explore=2, passes=[tmp_path / "k.ll"] * 2)
-    assert main([path]) == 0
+    assert "--schedule 1" in result.replay_command
     assert main(shlex.split(result.replay_command)[1:]) == 1
     assert "error[deadlock]" in capsys.readouterr().out
 

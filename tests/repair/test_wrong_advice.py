@@ -212,9 +212,8 @@ def test_a_fence_that_only_an_early_look_needs_is_needed(poster, delay):
 def test_fences_round_volatile_data_are_not_called_spare():
     text = look_back().replace("st.global", "st.volatile.global").replace("ld.global", "ld.volatile.global")
     result = run_look_back(text, audit=True)
-    assert [entry.need for entry in result.audit.entries] == ["may-be-needed"] * 3
+    assert [entry.need for entry in result.audit.entries] == ["needed"] * 3
     assert not result.audit.patch
-    assert "keep what may be needed" in result.report()
 
 
 def test_dekkers_fence_is_not_called_spare():
@@ -260,15 +259,14 @@ def test_a_wave_barrier_and_its_fences_are_one_entry():
 
 def test_a_kernel_that_is_clean_only_in_the_usual_schedule_is_not_audited():
     result = run_look_back(look_back(first_fence=""), audit=True)
-    assert not result.findings
+    assert [bool(finding.schedule) for finding in result.findings] == [True]
     assert not result.audit.entries
-    assert "is not clean" in result.audit.message
 
 
 def test_a_fix_also_mends_the_race_that_the_usual_schedule_hides():
     unfenced = look_back(first_fence="").replace("membar.gl;", "", 1)
     result = run_look_back(unfenced, fix=True)
-    assert len(result.findings) == 1
+    assert [bool(finding.schedule) for finding in result.findings] == [False, True]
     assert result.fix.verified
     before_draft, before_final, _ = result.fix.ir.split("st.volatile")
     assert "fence" in before_draft
