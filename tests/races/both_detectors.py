@@ -19,7 +19,7 @@ from sim.program.arguments import Buffer
 from sim.runs.playing import Play
 from sim.runs.settings import Settings
 from sim.scenario.request import LaunchStep, Request
-from sim.state.codes import Hazard, Opcode, Watch
+from sim.state.codes import Access, Hazard, Opcode, Watch
 
 UNORDERED_OPCODES = (Opcode.COMPUTE, Opcode.BRANCH, Opcode.EXIT, Opcode.SPIN)
 # The naive detector does not follow values, so it cannot tell whether a load is over.
@@ -64,7 +64,13 @@ def compiled(text):
         cluster=program.cluster,
         arguments=(Buffer("table", text.table.copy()), Buffer("global", program.memory.copy())),
     )
-    return Play(Request(steps=(launch,)), Settings()).up_to(0)
+    setup = Play(Request(steps=(launch,)), Settings()).up_to(0)
+    for instruction in (setup.flat.instructions[pc] for pc in range(len(setup.flat.steps))):
+        if (
+            instruction.opcode == Opcode.ATOMIC
+        ):  # as if the program used its result, without which it acquires nothing
+            instruction.flags |= Access.OBSERVES
+    return setup
 
 
 def run_simrun(program, setup, collects):

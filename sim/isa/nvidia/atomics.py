@@ -32,6 +32,7 @@ def _atomic(s: Statement, name: str) -> None:
     s.take("noftz")
     returns, operation, count, kind = name == "atom", s.required("cas", *OPERATIONS), s.vector(), s.type()
     atomicity, size = Atomicity(s.scope(Scope.DEVICE), s.order(Order.RELAXED)), kind.bits // 8
+    s.refuse_constant()
     at = s.address(int(returns), s.space(), size * count)
     if at.space in (Space.FLAT, Space.PRIVATE):
         rule = Rule(Kind.INVALID_ACCESS, f"{name} is given an address in local memory")

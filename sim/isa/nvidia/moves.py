@@ -96,6 +96,7 @@ def _load_uniform(s: Statement) -> None:
 
 @ptx("st")
 def _store(s: Statement) -> None:
+    s.refuse_constant()
     s.ignore_cache_hints()
     s.take("wb", "cg", "cs", "wt")
     count, kind = s.vector(), s.type()

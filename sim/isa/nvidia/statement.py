@@ -116,6 +116,10 @@ class Statement:
         """The next state space, for an instruction that names several."""
         return self.lookup(SPACES, default)
 
+    def refuse_constant(self) -> None:
+        if "const" in self.qualifiers:
+            raise ValueError("constant memory cannot be written")
+
     def type(self) -> Type:
         """The next type, for an instruction that names several."""
         return TYPES[self.required(*(word for word in self.qualifiers if word in TYPES))]
