@@ -323,7 +323,7 @@ def _has_twin(wave: Wave, region: Region, lane: int, top: int, offset: int) -> b
         if racing:
             report(wave, region, Hazard.SAME_VALUE, lane, before, racing, offset)
             return True
-        if node.link != Link.TWIN:
+        if node.link != Link.TWIN and node.link != Link.RACED_AGAIN:
             return False
         index = _nearest_write(region, node.parent)
     return False
@@ -445,7 +445,7 @@ def _check_chain(wave: Wave, region: Region, lane: int, top: int, offset: int) -
         if before.flags & Access.STRONG and (not now.flags & Access.STRONG or is_volatile_data(now.flags)):
             racing = _unobserved(before, racing, ordered, observed)
             observed |= ordered != 0 and before.flags & Access.OBSERVES != 0
-            if observed and not now.flags & Access.WRITE:
+            if observed and not now.flags & (Access.WRITE | Access.ASYNC_PROXY):
                 skipped |= WIDE_ATOMICS_32 | WIDE_ATOMICS_64
         if conflict(m, before, now):
             _check_doubts(wave, region, lane, before, ordered, offset)

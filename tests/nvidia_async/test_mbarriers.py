@@ -163,6 +163,24 @@ def test_a_proxy_fence_counts_when_another_thread_sets_the_flag(proxy_fence, exp
     assert kinds(result.findings) == expected
 
 
+@pytest.mark.parametrize(("proxy_fence", "expected"), [("fence.proxy.async;", []), ("", ["data-race"])])
+def test_an_atomic_store_needs_a_proxy_fence_even_once_it_has_been_read(proxy_fence, expected):
+    atomics = "@%first st.relaxed.gpu.global.u32 [%x], 7; @%first ld.relaxed.gpu.global.u32 %a, [%x]; "
+    result = run(init(1) + atomics + proxy_fence + expect(128) + LOAD + wait())
+    assert kinds(result.findings) == expected
+
+
+def test_a_store_is_the_twin_of_one_that_a_copy_has_repeated():
+    """The wait orders thread 2 after the copy, but not after thread 0's store."""
+    others = "setp.eq.u32 %q, %t, 1; @%q ld.shared.u32 %a, [buf]; @%q st.global.u32 [%out], %a; "
+    relaxed = "@%first mbarrier.arrive.expect_tx.relaxed.cta.shared.b64 _, [bar], 128; "
+    store = f"st.shared.u32 [buf], {X[0]}; "
+    last = f"setp.eq.u32 %q, %t, 2; @%q {store}"
+    result = run(init(1) + f"@%first {store} fence.proxy.async; " + others + relaxed + LOAD + wait() + last)
+    assert result.findings
+    assert all((1, 0, 0) in [site.thread for site in finding.sites] for finding in result.findings)
+
+
 @pytest.mark.parametrize(
     ("fence", "expected"), [("fence.mbarrier_init.release.cluster;", []), ("", ["barrier-misuse"])]
 )

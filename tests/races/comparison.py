@@ -104,15 +104,19 @@ def another_twin(c, kind, cell, before, now):
 
 
 def torn_store(c, kind, cell, before, now):
-    """Lanes of one store race for these bytes, which is reported, and the read is ordered after one of them."""
-    return (
-        not now.writes
-        and (RACE, lines_of(before, before)) in c.reported
-        and any(
-            RACE in cell.clashes.get((before, lane), cell.clashes.get((lane, before), ()))
-            for lane in cell.writes
-            if lane.instruction == before.instruction and (lane, now) not in cell.unordered
-        )
+    """Lanes of one store race for these bytes, which is reported, and another of them is judged in this one's place.
+
+    That lane is ordered before the read, or stores the same value as the earlier write.
+    """
+    store = now if now.writes else before
+    lanes = [
+        lane
+        for lane in cell.writes
+        if lane.instruction == store.instruction and cell.stored[lane] != cell.stored[store]
+    ]
+    return (RACE, lines_of(store, store)) in c.reported and any(
+        lane in cell.runs.get(before, ()) if now.writes else (lane, now) not in cell.unordered
+        for lane in lanes
     )
 
 

@@ -56,25 +56,27 @@ class RandomProgram:
         self.target, self.lanes, clusters = CHIPS[chip]
         self.is_amd, self.cluster = self.target.startswith("gfx"), self.pick(*clusters)
         self.groups = self.cluster * (self.pick(1, 1, 2, 3) if self.cluster == 1 else self.pick(1, 1, 2))
-        self.block = self.lanes * min(self.pick(1, 2, 2, 3), 192 // self.lanes // self.groups)
+        self.block = self.lanes * min(self.pick(1, 2, 2, 2, 3), 192 // self.lanes // self.groups)
         self.threads = np.arange(self.groups * self.block)
         self.group = self.threads // self.block
         self.rank = self.group % self.cluster
+        # Then single threads do all the work, on one word, so each synchronisation decides some pair.
+        self.is_focused = variant % 5 not in (seed % 5, (seed + 2) % 5)
         self.heroes = [self.draw(*self.threads)]
         for _ in range(2):
             width = self.draw(self.lanes, self.block, self.block * self.cluster, self.threads.size)
             self.heroes.append(self.heroes[0] // width * width + self.draw(*range(width)))
         self.few = np.isin(self.threads, self.heroes) | (self.threads % self.lanes == 0) & self.draws(0.5)
         self.memory = self.for_operands.integers(1, 256, MEMORY_BYTES // 16, np.uint8).repeat(16)
-        self.spaces = self.pick(("lds",), ("global",), SPACES, SPACES)
-        self.equal_values, self.size = self.draws(0.25), self.pick(4, 4, 4, 8, 16)
+        self.spaces = self.pick(("lds",), ("lds",), ("global",), SPACES)
+        self.equal_values, self.size = self.draws(0.4), self.pick(4, 4, 4, 8, 16)
         self.mbarriers = []  # for each, the arrivals that it expects in each workgroup
         self.loops = []  # (trips, statements); straight code has one trip
         for _ in range(self.pick(1, 2, 2, 3)):
             self.begin_loop(self.pick(1, 1, 2, 3, 4))
-            for _ in range(self.pick(2, 2, 3)):
+            for _ in range(self.pick(2, 3, 3)):
                 self.add_work()
-                for _ in range(self.pick(0, 1, 1, 2, 3)):
+                for _ in range(self.pick(0, 1, 1, 1, 2, 3)):
                     self.add_synchronisation()
         self.add_ends()
         self.grain = min(4, *(statement.size for _, body in self.loops for statement in body))
@@ -137,16 +139,23 @@ class RandomProgram:
         )
 
     def some_each_trip(self):
+        if self.is_focused:
+            return self.threads == self.draw(*self.heroes)
         return np.array([self.some() for _ in range(self.trips)]) if self.draws(0.3) else self.some()
 
+    def issuers(self):
+        return self.threads == self.draw(*self.heroes) if self.is_focused else self.some() & self.few
+
     def party(self):
-        return self.draw(self.few, self.some(), self.threads >= 0)
+        return self.draw(self.few, self.few, self.some(), self.threads >= 0)
 
     def mostly(self, lanes):
         return lanes if self.draws(0.8) else self.some()
 
     def places(self, size, lanes):
         """Offsets for each trip, and the lanes less those that would only slow the naive detector down."""
+        if self.is_focused:
+            return self.threads * 0 + self.heroes[0] % 64 * 4 // size * size, lanes
         threads, count, hero = self.threads, self.threads.size, self.draw(*self.heroes)
         slots = self.draw(
             threads,
@@ -164,6 +173,8 @@ class RandomProgram:
         return (slots + moved) * max(size, self.size) % DATA_BYTES // size * size, lanes
 
     def ranks(self):
+        if self.is_focused and self.draws(0.8):
+            return self.rank * 0 + self.rank[self.heroes[0]]
         return self.draw(self.rank, (self.rank + 1) % self.cluster, self.rank * 0)
 
     # Accesses.
@@ -194,16 +205,18 @@ class RandomProgram:
             at = (
                 self.draw(0, self.threads // 64) + self.draw(0, self.trip % 2)
             ) * 256 + self.threads % 64 * 4
+            if self.is_focused:
+                at, lanes = at % 256, self.threads == lanes.argmax() // 64 * 64 + self.heroes[0] % 64
         kind = self.pick("copy_in", "copy_out") if self.target == "gfx1250" else "copy_in"
         self.add(kind, lanes, at=at, source=source, size=size)
         if not self.is_amd and self.chance(0.3):
             self.add_mbarrier(lanes if lanes.ndim == 1 else lanes.any(axis=0), after_copies=True)
-        elif self.chance(0.8):
+        elif self.chance(0.6 if self.is_amd else 0.8):
             self.add_wait_counter() if self.is_amd else self.add_wait_group("copies", lanes)
 
     def add_bulk_in(self):
         size = self.pick(16, 32, 64)
-        at, lanes = self.places(size, self.some() & self.few)
+        at, lanes = self.places(size, self.issuers())
         source, _ = self.places(size, lanes)
         ranks = self.draw(1 << self.rank, 1 << self.ranks(), self.rank * 0 + (1 << self.cluster) - 1)
         self.add_proxy_fence(lanes)
@@ -223,7 +236,7 @@ class RandomProgram:
 
     def add_bulk_out(self):
         size = self.pick(16, 32, 64)
-        at, lanes = self.places(size, self.some() & self.few)
+        at, lanes = self.places(size, self.issuers())
         source, _ = self.places(size, lanes)
         self.add_proxy_fence(lanes)
         self.add("bulk_out", lanes, at=at, source=source, size=size)
@@ -233,9 +246,13 @@ class RandomProgram:
     # Synchronisation.
 
     def add_synchronisation(self):
-        ways = [self.add_barrier, self.add_barrier, self.add_handoff, self.add_handoff, self.add_local]
-        ways += [self.add_wait_counter] if self.is_amd else [self.add_mbarrier] * 2 + [self.add_late_wait]
-        self.pick(*ways, *[self.add_cluster_barrier] * 2 * (self.cluster > 1))()
+        ways = [self.add_barrier, self.add_handoff, self.add_local]
+        ways += (
+            [self.add_wait_counter]
+            if self.is_amd
+            else [self.add_mbarrier, self.add_mbarrier, self.add_late_wait]
+        )
+        self.pick(*ways, *[self.add_cluster_barrier] * (self.cluster > 1))()
 
     def add_fence(self, lanes, acquires, releases):
         spaces = self.pick(SPACES, SPACES, SPACES, SPACES, ("lds",), ("global",)) if self.is_amd else SPACES
@@ -305,8 +322,8 @@ class RandomProgram:
         queues = (
             ("vmcnt", "vmcnt", "lgkmcnt") if self.target == "gfx942" else ("asynccnt", "asynccnt", "lgkmcnt")
         )
-        self.add("wait_counter", queue=self.pick(*queues), left=self.pick(0, 0, 0, 1, 1, 2, 3))
-        if self.chance(0.5):
+        self.add("wait_counter", queue=self.pick(*queues), left=self.pick(0, 0, 1, 1, 1, 2, 3))
+        if self.chance(0.7):
             self.add("barrier")
 
     def add_wait_group(self, queue, lanes):
@@ -329,15 +346,15 @@ class RandomProgram:
     def add_mbarrier(self, lanes=None, after_copies=False):
         """A phase can follow another only if those who arrive are those who wait, so that none is lapped."""
         lanes = self.party() if lanes is None else lanes
-        reused = self.chance(0.4)
+        reused = self.trips > 1 and self.chance(0.7)
         ranks = self.rank if reused or after_copies else self.ranks()
         counts = np.bincount((self.group - self.rank + ranks)[lanes], minlength=self.groups)
         barrier = self.new_mbarriers(counts, reused)
         if after_copies:
             self.add("arrive_after_copies", lanes, barrier=barrier)
         else:
-            releases = self.chance(0.6)
-            if not releases and self.chance(0.8):
+            releases = self.chance(0.5)
+            if not releases and self.chance(0.6):
                 self.add_fence(self.mostly(lanes), False, True)
                 if self.chance(0.3):
                     self.add("barrier")

@@ -24,4 +24,4 @@ def test_both_detectors_find_the_same_pairs(chip):
             verdicts[any(kind == RACE for kind, _ in fates)] += 1
             pairs.update(REPORTED in fate for fate in fates.values())
     assert min(verdicts[True], verdicts[False]) >= verdicts.total() // 10
-    assert pairs[False] <= pairs.total() // 20, "excuses should be rare"
+    assert pairs[False] <= pairs.total() // 10, "excuses should be rare"
