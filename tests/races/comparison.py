@@ -78,6 +78,13 @@ def crowded_out(c, kind, cell, before, now):
     return any(c.is_settled(cell, before, write, but=[SAME_VALUE]) for write in writes)
 
 
+def read_since(c, kind, cell, before, now):
+    """An atomic races with a plain write in between, which is reported, and the later access follows an atomic read."""
+    return (before, now) in cell.read_since and any(
+        c.is_settled(cell, before, write) for write in successors(c, kind, cell, before, now)
+    )
+
+
 def read_of_twins(c, kind, cell, before, now):
     """The write has a twin, and the read is judged against another write of that value, which ran before it."""
     write, read = (before, now) if before.writes else (now, before)
@@ -120,4 +127,4 @@ def torn_store(c, kind, cell, before, now):
     )
 
 
-EXCUSES = overwritten, read_of_twins, another_twin, torn_store, crowded_out
+EXCUSES = overwritten, read_of_twins, another_twin, torn_store, crowded_out, read_since

@@ -64,6 +64,7 @@ class Cell:
     runs: dict = field(default_factory=dict)
     stored: dict = field(default_factory=dict)  # the byte of each write
     unordered: set = field(default_factory=set)  # (earlier, later), of which at least one writes
+    read_since: set = field(default_factory=set)  # (atomic write, an access that follows a later atomic read)
     clashes: dict = field(default_factory=dict)  # the kinds, by (earlier, later)
 
     def twins(self, write):
@@ -272,7 +273,7 @@ class NaiveDetector:
         write, read = (before, now) if before.writes else (now, before)
         if not read.writes and any(self.precedes(cell, twin, read) for twin in cell.twins(write)):
             return []
-        if before.scope and before.writes and not now.scope and self.was_observed(cell, before, known):
+        if before.scope and before.writes and not now.scope and self.was_observed(cell, before, now, known):
             return []
         met = self.met[now.thread].get(before.thread, 0) > before.number
         return [CROSS_LANE if met and now.is_plain_write and not now.is_copy and not before.is_copy else RACE]
@@ -282,7 +283,11 @@ class NaiveDetector:
         return write.number < read.number and (write, read) not in cell.unordered
 
     @staticmethod
-    def was_observed(cell, write, known):
-        """An atomic write comes before whatever follows an atomic that read its value, or a later one."""
+    def was_observed(cell, write, now, known):
+        """An atomic write comes before whatever follows an atomic that read its value, or a later atomic's."""
         later = cell.touches[cell.touches.index(write) :]
-        return any(touch.scope and touch.reads and touch.is_in(known) for touch in later)
+        for index, touch in enumerate(later):
+            if touch.scope and touch.reads and touch.is_in(known):
+                cell.read_since.add((write, now))
+                return not any(between.is_plain_write for between in later[:index])
+        return False
