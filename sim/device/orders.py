@@ -7,7 +7,9 @@ lock second, or which of two posts a reader sees, decides what is made at all.
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
+from sim.common.findings import Finding
 from sim.device.judging import Commands, judge
 from sim.diagnosis.attempts import attempted
 from sim.diagnosis.observations import Observed, observed_faults
@@ -43,16 +45,21 @@ def try_other_orders(usual: Execution, commands: Commands) -> None:
                 ) and _timed_out(other):
                     continue
                 judge(other, commands, lambda fault: _identity(fault) not in seen)
-            new = {
-                key: each for key, each in other.running.findings.items() if key not in usual.running.findings
-            }
-            for finding in new.values():
-                finding.schedule = number
-                finding.details = [*finding.details, f"found in schedule {number}, in which {how}"]
-            usual.running.findings.update(new)
+            new = _adopt(usual.running.findings, other.running.findings, number, how)
+            _adopt(usual.running.notes, other.running.notes, number, how)
             usual.gap = usual.gap or other.gap
             if new or other.gap:
                 return
+
+
+def _adopt(known: dict[Any, Finding], found: dict[Any, Finding], number: int, how: str) -> bool:
+    """Returns whether any was new."""
+    new = {key: each for key, each in found.items() if key not in known}
+    for finding in new.values():
+        finding.schedule = number
+        finding.details = [*finding.details, f"found in schedule {number}, in which {how}"]
+    known.update(new)
+    return bool(new)
 
 
 def _identity(fault: Observed) -> object:

@@ -55,9 +55,16 @@ class Judge:
         self.may_copy_unwritten = may_copy_unwritten
         self.running, self.sites, self.relevance, self.finished = running, sites, relevance, finished
         self.words = VOCABULARIES[running.launch.target.vendor]
+        self._seen_unacquired: set[int] = (
+            set()
+        )  # the stores that a volatile load has followed with no acquire
         self._unexplained: list[tuple[Pair, Finding]] = []
 
     def judge(self, faults: list[Observed], replay: Callable[[Sequence[Observed]], Rerun] | None) -> None:
+        reads = (
+            each for each in faults if each.hazard == Hazard.UNACQUIRED and not each.flags & Access.WRITE
+        )
+        self._seen_unacquired = {each.other_site for each in reads}
         # Races come last, as the likelier effects. The widest is the example, since its remedy serves the rest.
         for fault in sorted(faults, key=self._rank):
             RULES[fault.hazard](self, fault)
@@ -139,6 +146,9 @@ class Judge:
         self._report_pair(pair, "are not ordered", why, f"put {pair.words.wave_sync} between them")
 
     def _unacquired(self, fault: Observed) -> None:
+        if fault.flags & fault.other_flags & Access.WRITE and fault.other_site not in self._seen_unacquired:
+            self._race(fault)  # a blind store: no value that the thread has read puts it after the other
+            return
         why = "only the acquire fence is missing, and a volatile access bypasses the cache that it would invalidate"
         self._report_pair(self._pair(fault), "are ordered in practice, but not by the memory model", why)
 

@@ -106,6 +106,8 @@ TAKE = "ld.volatile.global.u32 %v, [%w];\n" + KEEP
     [
         (GIVE + FENCE + SET, POLL + FENCE + TAKE, "blocks", "clean"),
         (GIVE + FENCE + SET, POLL + TAKE, "blocks", "note"),
+        (GIVE + FENCE + SET, POLL + TAKE + GIVE.replace("5", "6"), "blocks", "note"),
+        (GIVE + FENCE + SET, POLL + GIVE.replace("5", "6"), "blocks", "finding"),
         (GIVE + SET, POLL + FENCE + TAKE, "blocks", "finding"),
         (GIVE + "fence.acq_rel.cta;" + SET, POLL + FENCE + TAKE, "blocks", "finding"),
         (GIVE, TAKE, "warps", "finding"),
@@ -225,3 +227,15 @@ def test_a_swapped_pointer_keeps_its_object(rounds, offset, expected):
     assert [expected + f" of {name}" in finding.message for finding in result.findings] == [True] * bool(
         expected
     )
+
+
+def test_a_narrow_release_is_named_beside_a_missing_acquire():
+    (finding,) = sides(WRITE + "fence.acq_rel.cta;" + SET, POLL + READ + KEEP).findings
+    assert finding.missing == "release-and-acquire"
+    assert "has only" in finding.details[0]
+
+
+@pytest.mark.parametrize("write", ["st.const.u32 [%w], 1;", "red.const.add.u32 [%w], 1;"])
+def test_constant_memory_is_never_written(write):
+    with pytest.raises(sim.InputError, match="constant memory cannot be written"):
+        run(write)

@@ -9,6 +9,10 @@ from sim.diagnosis.explain.pair import Missing, Pair
 from sim.state.codes import Opcode, Order, Planes, Space
 
 
+def _scope(ran: Ran) -> int:
+    return ran.scope
+
+
 def fault_in_fences(
     pair: Pair, releasing: Sequence[Ran], acquiring: Sequence[Ran], leaves: str, arrives: str
 ) -> Missing | None:
@@ -19,6 +23,15 @@ def fault_in_fences(
     acquires = [ran for ran in acquiring if ran.order & Order.ACQUIRE]
     release = f"{words.fence(Order.RELEASE, pair.scope)} between {first.access} and {leaves}"
     acquire = f"{words.fence(Order.ACQUIRE, pair.scope)} between {arrives} and {second.access}"
+    if (
+        bool(releases) != bool(acquires)
+        and (widest := max(releases or acquires, key=_scope)).scope < pair.scope
+    ):
+        lacking = "acquire" if releases else "release"
+        sentence = (
+            f"{pair.named(widest.site)} has only {words.scope(widest.scope)} scope, and there is no {lacking}"
+        )
+        return Missing("release-and-acquire", sentence, f"put {release}, and {acquire}")
     if not releases and not acquires:
         sentence = (
             f"no release and no acquire: nothing releases between {first.access} and {leaves}, "
@@ -44,7 +57,7 @@ def fault_in_reach(pair: Pair, releases: Sequence[Ran], acquires: Sequence[Ran])
     """Whether one side's fences all fall short of the other thread, or of the memory."""
     words = pair.words
     for fences, other in ((releases, pair.second), (acquires, pair.first)):
-        widest = max(fences, key=lambda ran: ran.scope)
+        widest = max(fences, key=_scope)
         if widest.scope < pair.scope:
             sentence = (
                 f"{pair.named(widest.site)} has {words.scope(widest.scope)} scope, "
