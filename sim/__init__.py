@@ -1,6 +1,8 @@
 """simrun finds GPU synchronisation bugs without a GPU.
 
 The names below are the whole public API. They load on first use, so `import sim` costs nothing.
+
+PYTEST_DONT_REWRITE: a worker of pytest-xdist imports this before pytest could.
 """
 
 import importlib

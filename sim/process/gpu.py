@@ -65,6 +65,7 @@ class Gpu:
         self.news = Checked(has_run=True)
         self.cycles = 0  # of the launches that were timed
         self.held_bytes, self.most_bytes = 0, math.inf
+        self.has_side_streams = False  # in this test
         self.lock = threading.RLock()
         self._streams_made, self._outside = 0, (*_library_folders(), contextmanager.__code__.co_filename)
 
@@ -78,15 +79,12 @@ class Gpu:
         return calling_line(self._outside)
 
     def stream(self, number: int) -> Stream:
+        self.has_side_streams |= number != 0
         return self.device.stream(str(number))
 
     def new_stream(self) -> int:
-        self._streams_made += 1
+        self._streams_made, self.has_side_streams = self._streams_made + 1, True
         return 1 + (self._streams_made - 1) % POOLED_STREAMS
-
-    @property
-    def has_side_streams(self) -> bool:
-        return self._streams_made > 0
 
     def is_capturing(self, stream: int) -> bool:
         return self.capture is not None and stream in self.capture.streams
@@ -142,6 +140,7 @@ class Gpu:
         """With a full budget, and launches that count from 1."""
         self.finish()
         self.most_bytes = math.inf if self.rules.budget is None else self.held_bytes + self.rules.budget
+        self.has_side_streams = False
         self.device.launches.count, self.device.launches.is_timed = 0, False
 
     def refuse(self, what: str) -> Unsupported:
@@ -178,7 +177,8 @@ class Gpu:
             queues.recover()
         if printed := "".join(ledger.printed):
             sys.stdout.write(printed)
-        self.listener(news)
+        (plain := Checked()).add(news)  # with keys that another process can be sent
+        self.listener(plain)
         return next((FATAL[each.kind] for each in ledger.findings.values() if each.kind in FATAL), None)
 
     def time(self, call: Callable[[], object]) -> float:

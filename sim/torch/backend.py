@@ -37,7 +37,7 @@ def install(gpu: Gpu) -> None:
     gpu.settle = memory.settle
     with warnings.catch_warnings(action="ignore"):  # of each kernel that is replaced
         _register_operators(gpu, memory)
-    _stand_in_for_cuda(gpu, memory, answers.synchronise)
+    _stand_in_for_cuda(gpu, memory, answers)
     storages.install(gpu, memory)
     inductor.install(gpu)
     extensions.install(gpu)
@@ -79,7 +79,7 @@ def _is_view(name: str) -> bool:
     return any(each.alias_info and not each.alias_info.is_write for each in returns)
 
 
-def _stand_in_for_cuda(gpu: Gpu, memory: Memory, synchronise: Callable[[], None]) -> None:
+def _stand_in_for_cuda(gpu: Gpu, memory: Memory, answers: streams.Answers) -> None:
     """`torch.cuda` stays as it is, except for what it takes from native code."""
     target, properties = gpu.target, properties_of(gpu.target)
 
@@ -103,7 +103,7 @@ def _stand_in_for_cuda(gpu: Gpu, memory: Memory, synchronise: Callable[[], None]
         "_cuda_getDevice": lambda: 0,
         "_cuda_setDevice": choose_device,
         "_cuda_getArchFlags": lambda: target.name,
-        "_cuda_synchronize": synchronise,
+        "_cuda_synchronize": answers.synchronise,
         "_cuda_getCurrentRawStream": lambda device=0: gpu.current_stream(),
         "_cuda_getCurrentStream": lambda device: (gpu.current_stream(), 0, streams.CUDA),
         "_cuda_getDefaultStream": lambda device: (0, 0, streams.CUDA),
@@ -112,6 +112,7 @@ def _stand_in_for_cuda(gpu: Gpu, memory: Memory, synchronise: Callable[[], None]
         "_cuda_memoryStats": statistics,
         "_cuda_resetPeakMemoryStats": reset_peak,
         "_cuda_getAllocatorBackend": lambda: "native",
+        "_cuda_cudaCachingAllocator_is_enabled": lambda: True,
         "_cuda_emptyCache": memory.collect,
         "_accelerator_emptyCache": memory.collect,
         "_accelerator_isAllocatorInitialized": lambda: True,
@@ -124,7 +125,7 @@ def _stand_in_for_cuda(gpu: Gpu, memory: Memory, synchronise: Callable[[], None]
         for name in ("ipc_collect", "sleep", "clearCublasWorkspaces", "resetAccumulatedMemoryStats")
     ]
     vars(torch._C).update(native | dict.fromkeys([*idle, "_host_emptyCache"], lambda *_: None))
-    streams.Event.gpu = streams.CUDAGraph.gpu = gpu
+    streams.Event.answers, streams.CUDAGraph.gpu = answers, gpu
     total = properties.total_memory
     python = {
         "_initialized": True,

@@ -127,6 +127,8 @@ class Call:
             for each in self.args
             if isinstance(each, torch.UntypedStorage) and each.device.type == "cuda"
         ]
+        if self.schema.base == "set_":  # which leaves its old one behind
+            storages += [tensor.untyped_storage() for tensor in self.on_gpu]
         was_empty = self.schema.base == "resize_" and not self.args[0].untyped_storage().nbytes()
         for storage in storages:
             shim().label_storage(storage._cdata, False)

@@ -34,7 +34,7 @@ class Answers:
             ),
             Question.AWAIT_STREAM: lambda stream, blocks: self._await(gpu.record(stream), blocks),
             Question.AWAIT_DEVICE: lambda *_: self.synchronise(),
-            Question.ELAPSED: self._nanoseconds,
+            Question.ELAPSED: self.nanoseconds,
             Question.IS_CAPTURING: lambda stream, _: gpu.is_capturing(stream),
             Question.PIN: lambda size, _: memory.pin(size),
             Question.IS_PINNED: lambda address, _: memory.is_pinned(address),
@@ -64,7 +64,10 @@ class Answers:
         self._gpu.synchronise(marker)
         return True
 
-    def _nanoseconds(self, start: int, end: int) -> int:
+    def start_timing(self) -> None:
+        self._gpu.device.launches.is_timed = True
+
+    def nanoseconds(self, start: int, end: int) -> int:
         return max(
             int((self._events[end].cycles - self._events[start].cycles) * 1e6 / CYCLES_PER_MILLISECOND), 1
         )
@@ -99,11 +102,17 @@ class ExternalStream(Stream):
 
 
 class Event(torch.Event):
-    gpu: ClassVar[Gpu]
+    answers: ClassVar[Answers]
 
     def __new__(cls, enable_timing: bool = False, blocking: bool = False, *_: bool, **__: bool) -> Any:
-        cls.gpu.device.launches.is_timed |= enable_timing
+        if enable_timing:
+            cls.answers.start_timing()
         return super().__new__(cls, "cuda", enable_timing=enable_timing, blocking=blocking)
+
+    def elapsed_time(self, end: torch.Event) -> float:
+        if not (self.event_id and end.event_id):
+            raise ValueError("Both events must be recorded before calculating elapsed time.")
+        return self.answers.nanoseconds(self.event_id, end.event_id) / 1e6
 
 
 class CUDAGraph:
