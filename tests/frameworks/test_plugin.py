@@ -61,7 +61,8 @@ def test_a_suite_under_xdist_with_every_option(project, run_pytest):
     assert "incomplete" in done.outcomes["test_gap"]
     assert "error[out-of-bounds]" in done.outcomes["test_child"]
     for line in (
-        "sm_80: 8 launches of 4 kernels in 5 compiled forms, 2 findings, 1 suppressed finding",
+        "sm_80: 8 launches of 4 kernels in 5 compiled forms, 1 finding,",  # two tests have the same one
+        "1 suppressed finding",
         "unchecked in 1 test: only 2 of the 4 configurations of clear were checked",
         "unchecked in 1 test: skipped as over the budget",
     ):

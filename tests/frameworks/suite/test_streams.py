@@ -171,6 +171,7 @@ def spin(flag):
         pass
 
 
+@pytest.mark.skipif(bool(torch.version.hip), reason="it needs NVIDIA, where this poll is a load")
 def test_a_kernel_may_wait_for_another_stream():
     flag = torch.zeros(1, dtype=torch.int32, device="cuda")
     with forked():
