@@ -42,10 +42,20 @@ def shared(size: int) -> SharedBytes:
     return SharedBytes("", size)
 
 
-def tensor_map(buffer: NDArray[Any] | Buffer, box: Sequence[int], swizzle: int = 0) -> Buffer:
+def tensor_map(
+    buffer: NDArray[Any] | Buffer,
+    box: Sequence[int],
+    swizzle: int = 0,
+    *,
+    steps: Sequence[int] = (),
+    corners: Sequence[Sequence[int]] = (),
+    format: str | None = None,
+    nan_fill: bool = False,
+) -> Buffer:
     """An argument that passes an array, or an `uninitialized` buffer, as a TMA descriptor."""
     described = buffer if isinstance(buffer, Buffer) else Buffer("", buffer)
-    return replace(described, tensor_map=TensorMap(tuple(box), swizzle))
+    made = TensorMap(tuple(box), swizzle, tuple(steps), tuple(map(tuple, corners)), format, nan_fill)
+    return replace(described, tensor_map=made)
 
 
 def same_as(buffer: str, offset: int = 0) -> Alias:

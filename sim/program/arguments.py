@@ -23,8 +23,14 @@ class Scalar:
 
 @dataclass(frozen=True)
 class TensorMap:
-    box: tuple[int, ...]
+    """Lists are outermost first, like a shape."""
+
+    box: tuple[int, ...]  # for im2col: pixels, then channels
     swizzle: int = 0
+    steps: tuple[int, ...] = ()  # between the elements that a copy takes, if not all 1
+    corners: tuple[tuple[int, ...], ...] = ()  # im2col's lower and upper one
+    format: str | None = None  # the PTX type, if it is not the buffer's own
+    nan_fill: bool = False
 
 
 @dataclass(frozen=True, eq=False)

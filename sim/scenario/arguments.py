@@ -21,6 +21,7 @@ ARGUMENT_KEYS = ("name", "value", "shared_bytes", "fields", "same_as", "offset",
 DEEPEST_STRUCT = 16
 MOST_DIMENSIONS = 32
 SWIZZLES = (0, 32, 64, 128)
+LEAST_CORNER = -(1 << 15)
 
 
 Defined = dict[str, tuple[Entry, Buffer]]  # the buffers of earlier launches, and where each was given
@@ -131,11 +132,21 @@ def _buffer(name: str, entry: Entry, keys: dict[str, Entry], random: np.random.G
 
 
 def _tensor_map(entry: Entry, shape: tuple[int, ...]) -> TensorMap:
-    keys = entry.mapping(("box", "swizzle"))
+    keys = entry.mapping(("box", "swizzle", "steps", "corners", "format", "nan_fill"))
     box = keys["box"].integers(1) if "box" in keys else ()
-    if len(box) != len(shape):
+    corners = (
+        tuple(each.integers(LEAST_CORNER) for each in keys["corners"].items()) if "corners" in keys else ()
+    )
+    if not corners and len(box) != len(shape):
         raise entry.error(f"'box' needs {len(shape)} sizes, like 'shape'")
     swizzle = keys["swizzle"].integer() if "swizzle" in keys else 0
     if swizzle not in SWIZZLES:
         raise keys["swizzle"].error(f"'swizzle' must be 0, 32, 64 or 128, not {swizzle}")
-    return TensorMap(box, swizzle)
+    return TensorMap(
+        box,
+        swizzle,
+        steps=keys["steps"].integers(1) if "steps" in keys else (),
+        corners=corners,
+        format=keys["format"].text() if "format" in keys else None,
+        nan_fill="nan_fill" in keys and keys["nan_fill"].flag(),
+    )

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from sim.common.errors import Unsupported
 from sim.isa.amd import tensor_copies as mover
 from sim.isa.nvidia import tensor_maps
 from sim.program.arguments import Alias, Argument, Buffer, ByValue, Scalar, TensorMap
@@ -34,7 +33,7 @@ def descriptor_arguments(
         ]
 
     if layout is None:
-        flags = {"nan": descriptor.padding == "nan", "tf32": descriptor.round_f32_to_tf32}
+        flags = {"nan": descriptor.padding == "nan", "tf32": _rounds(descriptor)}
         return [
             base,
             *extents("own_"),
@@ -56,21 +55,27 @@ def _with_address(base: Pointer, at: int, encoded: bytes) -> ByValue:
     return ByValue(f"{base.name}.descriptor", (base, *fields.values()), offsets)
 
 
+def _rounds(descriptor: Any) -> bool:
+    """Gluon's descriptors for AMD lack the attribute."""
+    return bool(getattr(descriptor, "round_f32_to_tf32", False))
+
+
 def _tensor_map(base: Pointer, descriptor: Any, layout: Mapping[str, Any]) -> Argument:
-    if layout.get("is_im2col") or layout["fp4_padded"] or getattr(descriptor, "round_f32_to_tf32", False):
-        raise Unsupported(f"'{base.name}' is an im2col, padded fp4 or tf32 descriptor, which is not modelled")
-    tiles = TensorMap(tuple(layout["block_size"]), tensor_maps.SWIZZLE_WIDTHS[layout["swizzle"]])
+    plain = tiles = TensorMap(tuple(layout["block_size"]), tensor_maps.SWIZZLE_WIDTHS[layout["swizzle"]])
+    if layout.get("is_im2col"):
+        corners = tuple(descriptor.pixel_box_lower_corner), tuple(descriptor.pixel_box_upper_corner)
+        tiles = replace(tiles, corners=corners, steps=tuple(descriptor.element_strides or ()))
+    form = tensor_maps.FORMATS[layout["elem_type"]]
+    special = "tf32" if _rounds(descriptor) else form.name if form.packed_bits else None
+    tiles = replace(tiles, format=special, nan_fill=descriptor.padding == "nan")
     shape, strides = tuple(descriptor.shape), tuple(layout["elem_size"] * n for n in descriptor.strides)
-    nan = descriptor.padding == "nan"
-    if isinstance(base, Buffer) and (base.contents.shape, base.contents.strides, nan) == (
-        shape,
-        strides,
-        False,
-    ):
+    is_whole = isinstance(base, Buffer) and (base.contents.shape, base.contents.strides) == (shape, strides)
+    if isinstance(base, Buffer) and is_whole and tiles == plain:
         return replace(base, tensor_map=tiles)
-    likeness = np.broadcast_to(np.zeros((), tensor_maps.ELEMENT_TYPES[layout["elem_type"]]), shape)
-    encoded = tensor_maps.encode(Buffer(base.name, likeness, tensor_map=tiles), 0, strides, nan)
-    return _with_address(base, 0, encoded)
+    likeness = np.broadcast_to(np.zeros((), form.element), shape)
+    return _with_address(
+        base, 0, tensor_maps.encode(Buffer(base.name, likeness, tensor_map=tiles), 0, strides)
+    )
 
 
 def _tile_of_a_wave(block: Sequence[int], waves: int) -> list[int]:

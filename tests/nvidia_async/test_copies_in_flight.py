@@ -299,9 +299,3 @@ def test_the_tensor_intrinsics():
     result = run_tma(TMA_IR)
     result.assert_clean()
     np.testing.assert_array_equal(result.buffers["out"][:, 8:], X.reshape(64, 16)[9:13, 4:12])
-
-
-def test_im2col_is_not_modelled():
-    result = run_tma(TMA_IR.replace("s2g.tile.2d", "s2g.im2col.3d"))
-    assert result.status == "incomplete"
-    assert "im2col" in result.message

@@ -1,0 +1,164 @@
+"""Which bytes one tensor copy moves, and what becomes of them on the way (PTX ISA, "Tensors").
+
+A box is a list of rows: those of a tile, four chosen ones, or the channels of im2col's pixels. It lies densely in
+shared memory, and is then swizzled. Outside the tensor, loads fill and stores are dropped.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sim.barriers.transfers import Reduction, Transfer
+from sim.common.errors import Unsupported
+from sim.common.findings import Kind
+from sim.handlers.memory import Bytes
+from sim.isa.nvidia.tensor_maps import CHUNK, PADDED_ROW, PIXEL_BITS, MappedTensor, swizzle
+from sim.isa.small_floats import TF32_DROPPED_BITS
+from sim.state.codes import Space
+
+BOX_ALIGNMENT = 128
+FOUR_ROWS, IM2COL = ("tile::gather4", "tile::scatter4"), ("im2col", "im2col_no_offs")
+FILL_NAN = 0x7FF7  # in every 16 bits of an element of any type
+F32_EXPONENT, F32_FRACTION = 0x7F80_0000, 0x007F_FFFF
+
+Places = list[NDArray[np.int64]]  # for each dimension from the second on, the coordinate of each row
+
+
+def mismatch(tensor: MappedTensor, mode: str, rank: int, action: str) -> str | None:
+    """Why a valid map does not suit a copy, whose action is "load", "store" or a reduction."""
+    form = tensor.format
+    if len(tensor.shape) != rank:
+        return f"it has {len(tensor.shape)} dimensions, not {rank}"
+    if bool(tensor.corners) != (mode in IM2COL):
+        return f"it was made for {'im2col' if tensor.corners else 'tiles'}, but the copy's mode is .{mode}"
+    if mode in FOUR_ROWS and tensor.box[1] != 1:
+        return f"a copy of four rows needs a box of one row, and not of {tensor.box[1]}"
+    if form.packed_bits and action not in ("load", "store"):
+        return f"{form.name} elements cannot be reduced"
+    if form.name == "b4x16_p64" and action == "store":
+        return f"{form.name} elements cannot be stored"
+    if action != "load" and any(lower < 0 or upper > 0 for lower, upper in tensor.corners or ()):
+        return "its corners reach outside the tensor, which only a load allows"
+    return None
+
+
+def misplacements(
+    tensor: MappedTensor, start: Sequence[int], offsets: Sequence[int], loads: bool
+) -> Iterator[tuple[str, str]]:
+    """Each rule that a copy's coordinates break, and how."""
+    skipped = start[0] * tensor.format.bits / 8
+    if tensor.format.is_padded and start[0] % PADDED_ROW:
+        yield "box", f"a padded box starts at element {start[0]}, which is not a multiple of {PADDED_ROW}"
+    elif skipped % CHUNK:
+        message = f"a box starts {skipped:.12g} bytes into a row of its tensor"
+        yield "box", f"{message}, which is not a multiple of {CHUNK}"
+    if not loads and (least := min(start)) < 0:
+        yield "corner", f"a box that is stored has the coordinate {least}, but only a load may start below 0"
+    if tensor.corners:
+        for axis, at, bounds in zip("WHD", start[1:], tensor.bounds(), strict=False):
+            if at not in bounds:
+                message = f"an im2col copy starts at {axis} = {at}"
+                yield "base", f"{message}, but its map's corners allow {bounds[0]} to {bounds[-1]}"
+        if (most := max(offsets, default=0)) >= (limit := 1 << PIXEL_BITS[len(start)]):
+            yield "offset", f"an im2col offset is {most}, but {len(start)} dimensions allow 0 to {limit - 1}"
+
+
+def _tile(tensor: MappedTensor, corner: Sequence[int]) -> Places:
+    sides = zip(corner, tensor.box[1:], tensor.steps[1:], strict=True)
+    axes = [np.arange(start, start + side, step) for start, side, step in sides]
+    return axes if len(axes) < 2 else [at.ravel("F") for at in np.meshgrid(*axes, indexing="ij")]
+
+
+def _pixels(tensor: MappedTensor, base: Sequence[int], offsets: Sequence[int]) -> Places:
+    """The filter's base counts like an odometer. Past its upper corner, an axis goes back to its lower one."""
+    places, turns = [], np.arange(tensor.box[1])
+    for axis, bounds in enumerate(tensor.bounds()):
+        start, step = base[axis], tensor.steps[axis + 1]
+        later = turns - len(range(start, bounds.stop, step))
+        laps, along = np.divmod(later, len(bounds[::step]))
+        at = np.where(later < 0, start + turns * step, bounds.start + along * step)
+        places.append(at + (offsets[axis] if offsets else 0))
+        turns = np.where(later < 0, 0, laps + 1)
+    if tensor.steps[-1] > 1 and turns[-1]:
+        raise Unsupported("an im2col copy with a traversal stride between images is not modelled")
+    return [*places, base[-1] + turns]
+
+
+def _rounded_to_tf32(value: Bytes) -> Bytes:
+    """To nearest, with ties to even. A NaN keeps its bits."""
+    words, unit = value.data.view(np.uint32), 1 << TF32_DROPPED_BITS
+    rounded = (words + (unit // 2 - 1) + (words >> TF32_DROPPED_BITS & 1)) // unit * unit
+    data = np.where(words & F32_EXPONENT == F32_EXPONENT, words, rounded).view(np.uint8)
+    return Bytes(data, value.tags)
+
+
+def _packed_to_6_bits(chunks: Bytes) -> Bytes:
+    """Each byte loses its top two bits."""
+    kept = np.unpackbits(chunks.data[..., None], axis=2, count=6, bitorder="little")
+    data = np.packbits(kept.reshape(len(kept), -1), axis=1, bitorder="little")
+    first = np.arange(data.shape[1]) * 8 // 6
+    return Bytes(data, None if chunks.tags is None else chunks.tags[:, first] | chunks.tags[:, first + 1])
+
+
+class Box:
+    """The rows of one copy, and the part of each that lies inside the tensor."""
+
+    def __init__(self, tensor: MappedTensor, mode: str, start: Sequence[int], offsets: Sequence[int]) -> None:
+        if mode in IM2COL:
+            places = _pixels(tensor, start[1:], offsets)
+        else:
+            places = [np.array(start[1:])] if mode in FOUR_ROWS else _tile(tensor, start[1:])
+        column, width, end = (n * tensor.format.bits // 8 for n in (start[0], tensor.box[0], tensor.shape[0]))
+        first, last = max(column, 0), min(column + width, end)
+        rows, inside = np.array([tensor.address + first]), np.array([first < last])
+        for at, size, stride in zip(places, tensor.shape[1:], tensor.strides, strict=True):
+            rows, inside = rows + at * stride, inside & (at >= 0) & (at < size)
+        self.tensor, self.shape, self.rows = tensor, (len(rows), width), rows[inside]
+        self.size = len(rows) * width  # which leaves out padding, as the mbarrier's count does
+        self.row_bytes = last - first if self.rows.size else 0
+        self.inside = inside, slice(first - column, first - column + self.row_bytes)
+        self.chunk_bytes = 2 * tensor.format.bits if tensor.format.is_padded else CHUNK
+
+    def _chunks(self, copy: Transfer, address: int) -> NDArray[np.int64]:
+        """Where each 16 bytes of the box, with their padding, are in shared memory."""
+        if address % BOX_ALIGNMENT:
+            message = f"a box in shared memory must be aligned to {BOX_ALIGNMENT} bytes"
+            copy.call.report(Kind.INVALID_ACCESS, message, lane=copy.reader.lane)
+        return swizzle(address + CHUNK * np.arange(self.size // self.chunk_bytes), self.tensor.swizzle)
+
+    def _refuse_subnormals(self, value: Bytes) -> None:
+        """No specification says whether a plain copy flushes them."""
+        if self.tensor.format.flushes:
+            words = value.data.view(np.uint32)
+            if (words & F32_FRACTION)[words & F32_EXPONENT == 0].any():
+                raise Unsupported(f"a copy of a subnormal by a {self.tensor.format.name} map is not modelled")
+
+    def load(self, copy: Transfer, to: int, space: Space) -> None:
+        """Padding is not written, as the ISA leaves it uninitialised."""
+        value = copy.load(self.rows, self.row_bytes, Space.GLOBAL)
+        self._refuse_subnormals(value)
+        if self.tensor.format.rounds:
+            value = _rounded_to_tf32(value)
+
+        def filled(part: NDArray[Any]) -> NDArray[Any]:
+            box = np.zeros(self.shape, part.dtype)
+            if self.tensor.fills_with_nan and part is value.data:
+                box.view(np.uint16)[:] = FILL_NAN
+            box[self.inside] = part
+            return box.reshape(-1, self.chunk_bytes)
+
+        copy.store(self._chunks(copy, to), value.rearranged(filled), space)
+
+    def store(self, copy: Transfer, source: int, operation: str | None) -> None:
+        form, value = self.tensor.format, copy.load(self._chunks(copy, source), CHUNK, Space.SHARED)
+        if form.is_padded:
+            value = _packed_to_6_bits(value)
+        kept = value.rearranged(lambda box: np.ascontiguousarray(box.reshape(self.shape)[self.inside]))
+        if not operation:
+            self._refuse_subnormals(kept)
+        reduction = Reduction(operation, form.element, form.flushes) if operation else None
+        copy.store(self.rows, kept, Space.GLOBAL, reduction=reduction)
