@@ -116,7 +116,7 @@ class Stream:
         """Whether it has work that cannot go on until the host or another stream does."""
         return bool(self._line.tasks)
 
-    def transfer(self, noun: str, at: SourceLine | None, act: Callable[[RangeCommand], None]) -> None:
+    def transfer(self, noun: str, at: SourceLine | None, act: Callable[[RangeCommand], object]) -> None:
         """A command that does to ranges of memory what `act` does."""
         command = Command(noun, self.name, at or calling_line())
 

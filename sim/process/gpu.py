@@ -33,8 +33,13 @@ class Capture:
     """Work that is kept for a graph, and not run. Streams join by waiting for an event of one that has."""
 
     origin: int
-    streams: set[int]
+    streams: dict[int, int]  # a mask of the work that each comes after
     work: list[tuple[int, Work]] = field(default_factory=list)
+    pool: list[object] = field(default_factory=list)  # what was allocated meanwhile, which the graph keeps
+
+    @property
+    def is_joined(self) -> bool:
+        return not any(known & ~self.streams[self.origin] for known in self.streams.values())
 
 
 @dataclass
@@ -44,6 +49,7 @@ class Marker:
     event: Event | None = None
     cycles: int = 0
     capture: Capture | None = None
+    captured: int = 0  # the mask of its stream
 
 
 def _library_folders() -> tuple[str, ...]:
@@ -89,8 +95,9 @@ class Gpu:
     def is_capturing(self, stream: int) -> bool:
         return self.capture is not None and stream in self.capture.streams
 
-    def submit(self, stream: int, work: Work) -> None:
+    def submit(self, stream: int, work: Work, only_orders: bool = False) -> None:
         if self.capture and stream in self.capture.streams:
+            self.capture.streams[stream] |= (not only_orders) << len(self.capture.work)
             self.capture.work.append((stream, work))
         else:
             with self.running():
@@ -109,18 +116,20 @@ class Gpu:
         work(self.device.stream(f"{stream} of a graph"))
 
     def record(self, stream: int) -> Marker:
-        marker = Marker(capture=self.capture if self.is_capturing(stream) else None)
+        marker = Marker()
+        if self.capture and stream in self.capture.streams:
+            marker.capture, marker.captured = self.capture, self.capture.streams[stream]
 
         def record(on: Stream) -> None:
             marker.event, marker.cycles = on.record(), self.cycles
 
-        self.submit(stream, record)
+        self.submit(stream, record, only_orders=True)
         return marker
 
     def wait(self, stream: int, marker: Marker) -> None:
         if marker.capture:
-            marker.capture.streams.add(stream)
-        self.submit(stream, lambda on: on.wait(marker.event) if marker.event else None)
+            marker.capture.streams[stream] = marker.capture.streams.get(stream, 0) | marker.captured
+        self.submit(stream, lambda on: on.wait(marker.event) if marker.event else None, only_orders=True)
 
     def synchronise(self, marker: Marker | None = None) -> None:
         """The host waits for an event, or else for every stream."""

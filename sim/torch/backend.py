@@ -20,10 +20,9 @@ from sim.torch.references import UNFUSED
 from sim.torch.schemas import schema_of
 from sim.torch.shim import ANSWERER, shim
 
-BACKEND_KEYS = ("CPU", "CUDA")
 SHARED_KEYS = ("CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional")
-# These keep the code that all devices share, which makes an empty tensor and copies to it.
-BUILT_ON_COPIES = ("_to_copy", "clone", "_pin_memory")
+# These keep the code that all devices share, which only calls other operators.
+COMPOSED = ("_to_copy", "clone", "_pin_memory", "_pack_padded_sequence")
 CUDA_VERSION, HIP_VERSION = "13.0", "7.0.0"
 _kept: list[object] = []  # registrations last only as long as these do
 
@@ -41,7 +40,11 @@ def install(gpu: Gpu) -> None:
     storages.install(gpu, memory)
     inductor.install(gpu)
     extensions.install(gpu)
+    # Each of these leads to code that only a real GPU can run.
     torch.backends.cudnn.enabled = False
+    torch.backends.mha.set_fastpath_enabled(False)
+    torch._C._jit_set_texpr_fuser_enabled(False)
+    torch._C._jit_override_can_fuse_on_gpu(False)
     torch.autograd.set_multithreading_enabled(False)  # so that reports name the line that called `backward`
 
 
@@ -63,8 +66,15 @@ def _register_operators(gpu: Gpu, memory: Memory) -> None:
 
     aten, fallbacks = torch.library.Library("aten", "IMPL"), torch.library.Library("_", "IMPL")
     _kept.extend((aten, fallbacks))
-    shared = {name for name in names(*SHARED_KEYS) if name not in BUILT_ON_COPIES and not _is_view(name)}
-    for name in sorted((names(*BACKEND_KEYS) | shared) - {"record_stream"}):
+    shared = {name for name in names(*SHARED_KEYS) if name not in COMPOSED and not _is_view(name)}
+    # A build without CUDA has only the schemas of the operators that need it.
+    every = (name for name in torch._C._dispatch_get_all_op_names() if name.startswith("aten::"))
+    lacking = {
+        name.removeprefix("aten::")
+        for name in every
+        if not torch._C._dispatch_has_computed_kernel_for_dispatch_key(name, "CUDA")
+    }
+    for name in sorted((names("CUDA") | lacking | shared) - {"record_stream", *UNFUSED}):
         aten.m.impl(name, "CUDA", kernel(name), False)
     aten.m.impl("record_stream", "CUDA", record_stream, False)
     for name, unfused in UNFUSED.items():
@@ -90,8 +100,20 @@ def _stand_in_for_cuda(gpu: Gpu, memory: Memory, answers: streams.Answers) -> No
 
     def statistics(device: int) -> dict[str, Any]:
         memory.collect()
-        sizes = {"all": {"current": gpu.held_bytes, "peak": memory.peak_bytes}}
-        return dict.fromkeys(("allocated_bytes", "reserved_bytes", "active_bytes"), sizes)
+        sizes = {"current": gpu.held_bytes, "peak": memory.peak_bytes, "allocated": 0, "freed": 0}
+        none = dict.fromkeys(sizes, 0)
+        pooled = {f"{name}_bytes": sizes for name in ("allocated", "reserved", "active", "requested")}
+        pooled |= dict.fromkeys(
+            ("allocation", "segment", "active", "inactive_split", "inactive_split_bytes"), none
+        )
+        return {
+            **{name: {"all": each, "large_pool": each, "small_pool": none} for name, each in pooled.items()},
+            **dict.fromkeys(("oversize_allocations", "oversize_segments"), none),
+            **dict.fromkeys(("num_ooms", "num_alloc_retries"), 0),
+        }
+
+    def free_and_total(device: int) -> tuple[int, int]:
+        return properties.total_memory - gpu.held_bytes, properties.total_memory
 
     def reset_peak(device: int) -> None:
         memory.collect()
@@ -99,6 +121,8 @@ def _stand_in_for_cuda(gpu: Gpu, memory: Memory, answers: streams.Answers) -> No
 
     native: dict[str, Any] = {
         "_has_cuda": True,
+        "_has_cudnn": False,
+        "_accelerator_getMemoryInfo": free_and_total,
         "_cuda_getDeviceCount": lambda: 1,
         "_cuda_getDevice": lambda: 0,
         "_cuda_setDevice": choose_device,
@@ -122,11 +146,16 @@ def _stand_in_for_cuda(gpu: Gpu, memory: Memory, answers: streams.Answers) -> No
     # There is nothing for these to act on.
     idle = [
         f"_cuda_{name}"
-        for name in ("ipc_collect", "sleep", "clearCublasWorkspaces", "resetAccumulatedMemoryStats")
+        for name in (
+            "ipc_collect",
+            "sleep",
+            "setMemoryFraction",
+            "clearCublasWorkspaces",
+            "resetAccumulatedMemoryStats",
+        )
     ]
     vars(torch._C).update(native | dict.fromkeys([*idle, "_host_emptyCache"], lambda *_: None))
     streams.Event.answers, streams.CUDAGraph.gpu = answers, gpu
-    total = properties.total_memory
     python = {
         "_initialized": True,
         "_cached_device_count": 1,
@@ -135,7 +164,12 @@ def _stand_in_for_cuda(gpu: Gpu, memory: Memory, answers: streams.Answers) -> No
         "_exchange_device": choose_device,
         "_maybe_exchange_device": functools.partial(choose_device),
         "_get_device_properties": lambda device: properties,
-        "_cudart": SimpleNamespace(cudaMemGetInfo=lambda device: (total - gpu.held_bytes, total)),
+        "_cudart": SimpleNamespace(
+            cudaMemGetInfo=free_and_total,
+            cudaProfilerStart=int,
+            cudaProfilerStop=int,
+            cudaError=SimpleNamespace(success=0),
+        ),
         "default_generators": (torch.Generator("cuda"),),
     }
     classes = {name: getattr(streams, name) for name in ("Stream", "ExternalStream", "Event", "CUDAGraph")}

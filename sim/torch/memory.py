@@ -68,6 +68,8 @@ class Memory:
             self._free_for_reuse(cached.pop())
         self._shim.hold(storage._cdata)
         made = self._allocate(_bytes_at(start, size), written)
+        if gpu.capture:
+            gpu.capture.pool.append(storage)
         gpu.held_bytes += size
         self.peak_bytes = max(self.peak_bytes, gpu.held_bytes)
         self._blocks[start] = block = Block(made, start, stream)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,24 +13,24 @@ import torch
 from torch._C import DispatchKey, DispatchKeySet
 from torch.utils._pytree import tree_map_only
 
+from sim.common.locations import SourceLine
 from sim.device.streams import Stream
-from sim.device.transfers import WIDEST_FLAG, RangeCommand
+from sim.memory.unwritten import set_written
 from sim.process.gpu import Gpu
-from sim.state.codes import Access
 from sim.torch import schemas
+from sim.torch.capturing import empty_result, frozen, thawed
+from sim.torch.footprints import Footprint
 from sim.torch.memory import Block, Memory
 from sim.torch.pinned import WATCHED, watch
 from sim.torch.references import draw_seed, reference_for, seeded
 from sim.torch.schemas import Schema, tensors_in
 from sim.torch.shim import shim
 from sim.torch.unwritten import Trial, poison_for, use_by_host
-from sim.torch.views import Mask, Ranges, View, differences
+from sim.torch.views import Mask, View
 
 CPU, GPU = torch.device("cpu"), torch.device("cuda", 0)
-LARGEST_INDEXED = 1 << 24  # past this many elements, a gather or a scatter counts as touching them all
 ALREADY_DONE = DispatchKeySet(DispatchKey.AutocastCPU) | DispatchKeySet(WATCHED)
 WAITING = "an operator of PyTorch behind a launch that waits for another stream is not modelled"
-Touched = tuple[Block, Ranges, int]
 
 
 @contextmanager
@@ -60,7 +59,7 @@ def run_operator(
     if kwargs.get("pin_memory"):
         raise RuntimeError("Only dense CPU tensors can be pinned")
     with gpu.lock:
-        call = Call(gpu, memory, schema, reference, args, kwargs)
+        call = Call(gpu, memory, schema, reference, args, kwargs, gpu.calling_line())
         if schema.only_looks:
             return call.look()
         memory.collect()
@@ -80,12 +79,13 @@ class Call:
     reference: Callable[..., Any]
     args: Sequence[Any]
     kwargs: dict[str, Any]
+    at: SourceLine
     outputs: list[torch.Tensor] = field(default_factory=list)  # a graph's, which each replay fills
 
     def __post_init__(self) -> None:
         self.inputs = list(tensors_in((*self.args, *self.kwargs.values())))
         self.on_gpu = [tensor for tensor in self.inputs if tensor.is_cuda]
-        self.at, device = self.gpu.calling_line(), self.kwargs.get("device")
+        device = self.kwargs.get("device")
         self.stays_on_gpu = device is None or device.type == "cuda"
         if device is not None and self.stays_on_gpu:
             if device.index:
@@ -94,7 +94,7 @@ class Call:
 
     def check_devices(self) -> None:
         is_mixed = self.on_gpu and any(tensor.is_cpu and tensor.dim() for tensor in self.inputs)
-        if is_mixed and not self.schema.base.startswith(schemas.TAKE_HOST_TENSORS):
+        if is_mixed and not schemas.TAKES_HOST_TENSORS.fullmatch(self.schema.base):
             raise RuntimeError(
                 "Expected all tensors to be on the same device, but found at least two devices, cuda:0 and cpu!"
             )
@@ -117,9 +117,12 @@ class Call:
         )
         return [View(tensor, block) for tensor, block in blocks if block and tensor.numel()]
 
-    def _poison(self, tensor: torch.Tensor) -> None:
+    def _poison(self, tensor: torch.Tensor, start: int = 0) -> None:
+        """A new storage is unwritten from that byte on."""
         if not self.memory.known(tensor) and (block := self.memory.of(tensor, written=False)):
-            block.made.contents.fill(poison_for(tensor.dtype))
+            block.made.contents[start:] = poison_for(tensor.dtype)
+            if start:
+                set_written(self.gpu.memory.store, block.made.extent, 0, start)
 
     def look(self) -> Any:
         storages = [
@@ -129,7 +132,7 @@ class Call:
         ]
         if self.schema.base == "set_":  # which leaves its old one behind
             storages += [tensor.untyped_storage() for tensor in self.on_gpu]
-        was_empty = self.schema.base == "resize_" and not self.args[0].untyped_storage().nbytes()
+        size_before = self.args[0].untyped_storage().nbytes() if self.schema.base == "resize_" else None
         for storage in storages:
             shim().label_storage(storage._cdata, False)
         try:
@@ -139,8 +142,8 @@ class Call:
             for storage in storages:
                 shim().label_storage(storage._cdata, True)
         self._new(result)
-        if was_empty:
-            self._poison(result)
+        if size_before is not None:
+            self._poison(result, size_before)
         return result
 
     def _check_room(self) -> None:
@@ -160,30 +163,25 @@ class Call:
         return result
 
     def capture(self, stream: int) -> Any:
-        """Nothing runs yet. The outputs get their shapes from tensors that have no data."""
+        """Nothing runs yet."""
         if self._waits():
             raise RuntimeError("CUDA error: operation not permitted when stream is capturing")
-        originals: dict[int, torch.Tensor] = {}
-
-        def without_data(tensor: torch.Tensor) -> torch.Tensor:
-            stand_in = torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
-            originals[id(stand_in)] = tensor
-            return stand_in
-
-        def with_data(tensor: torch.Tensor) -> torch.Tensor:
-            if id(tensor) not in originals:
-                self.outputs.append(
-                    torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device=GPU)
-                )
-            return originals[id(tensor)] if id(tensor) in originals else self.outputs[-1]
-
         with on_cpu([]):
-            args, kwargs = tree_map_only(torch.Tensor, without_data, (self.args, self.kwargs))
-            kwargs |= {
-                key: value for key, value in (("device", "meta"), ("generator", None)) if key in kwargs
-            }
-            result = tree_map_only(torch.Tensor, with_data, self.reference(*args, **kwargs))
-        self.gpu.submit(stream, self.run)
+            result, outputs = empty_result(self.reference, self.args, self.kwargs)
+            call, blocks = frozen(self.memory, (self.args, self.kwargs, outputs))
+        gpu, memory, schema, reference, at = self.gpu, self.memory, self.schema, self.reference, self.at
+
+        def replay(on: Stream) -> None:
+            memory.collect()
+            if freed := next((block.made for block in blocks if block.made.freed), None):
+                on.transfer(
+                    f"call of {schema.base}", at, lambda command: command.read(freed.address, freed.size)
+                )
+            else:
+                args, kwargs, outputs = thawed(call)
+                Call(gpu, memory, schema, reference, args, kwargs, at, outputs).run(on)
+
+        gpu.submit(stream, replay)
         return result
 
     def _waits(self) -> bool:
@@ -212,42 +210,26 @@ class Call:
         return compute
 
     def run(self, stream: Stream) -> Any:
-        gpu, base, waits = self.gpu, self.schema.base, self._waits()
+        waits = self._waits()
         self._check_room()
-        if stream.is_waiting and gpu.has_side_streams and not waits:
-            raise gpu.refuse(WAITING)
-        if stream.is_waiting:
-            with gpu.running():
-                stream.synchronise()
+        self._reach_head(stream, waits)
         read, written = self.schema.sort(self.args, self.kwargs)
         reads, compute = self._views(read), self._compute()
         doubtful = [(view, mask) for view in reads if (mask := view.unwritten()) is not None]
-        is_indexed = (
-            bool(reads) and reads[0].tensor is self.args[0] and self.args[0].numel() <= LARGEST_INDEXED
-        )
-        with on_cpu(self.on_gpu):
-            before = self.args[0].clone() if is_indexed and base in schemas.SCATTERS else None
+        with on_cpu([*self.on_gpu, *self.outputs]):
+            footprint = Footprint(self.schema.base, self.args, self.kwargs)
             result, unwritten = self._follow(
                 compute, {id(view.tensor): mask for view, mask in doubtful}, written
             )
-            chosen = self._chosen(before) if is_indexed else None
+            footprint.complete(self.reference)
             for output, tensor in zip(self.outputs, tensors_in([result]), strict=False):
-                with on_cpu([output]):
-                    output.copy_(tensor)
+                output.copy_(tensor)
                 if unwritten and id(tensor) in unwritten:
                     unwritten[id(output)] = unwritten[id(tensor)]
         writes = self._views([*written, *(self.outputs or self._new(result))])
-        source = (doubtful[0][0].block.unwritten_from or doubtful[0][0].block.made) if doubtful else None
-        for view in writes:
-            mask = (unwritten or {}).get(id(view.tensor)) if view.tensor.is_cuda else None
-            view.mark_written(gpu.memory, mask)
-            if mask is not None:
-                view.block.unwritten_from = source
-        with gpu.running():
-            if source and unwritten is None:
-                gpu.device.queues.ledger.add(use_by_host(source, self.at))
-            touch = functools.partial(_touch, self._touched(reads, writes, chosen))
-            stream.transfer(f"call of {base}", self.at, touch)
+        with self.gpu.running():
+            self._pass_on(doubtful[0][0].block if doubtful else None, writes, unwritten)
+            stream.transfer(f"call of {self.schema.base}", self.at, footprint.check(reads, writes))
             if waits:
                 stream.synchronise()
         for view in () if waits else (*reads, *writes):
@@ -255,53 +237,39 @@ class Call:
                 watch(view.tensor)
         return result
 
+    def _reach_head(self, stream: Stream, waits: bool) -> None:
+        """An operator runs at once. So if its stream is stuck, and nothing else could free it, that is a deadlock."""
+        if stream.is_waiting and self.gpu.has_side_streams and not waits:
+            raise self.gpu.refuse(WAITING)
+        if stream.is_waiting:
+            with self.gpu.running():
+                stream.synchronise()
+
+    def _pass_on(
+        self, block: Block | None, writes: Sequence[View], unwritten: Mapping[int, Mask] | None
+    ) -> None:
+        """`block` is an input with unwritten elements, if there is one."""
+        source = (block.unwritten_from or block.made) if block else None
+        if source and unwritten is None:
+            self.gpu.device.queues.ledger.add(use_by_host(source, self.at))
+        for view in writes:
+            mask = unwritten.get(id(view.tensor)) if unwritten and view.tensor.is_cuda else None
+            view.mark_written(self.gpu.memory, mask)
+            if mask is not None:
+                view.block.unwritten_from = source
+
     def _follow(
         self, compute: Callable[..., Any], unwritten: Mapping[int, Mask], written: Sequence[torch.Tensor]
     ) -> tuple[Any, dict[int, Mask] | None]:
         """The result, and the unwritten elements of what is written. Those are None if the host gets to see one."""
         if not unwritten:
             return compute(*self.args, **self.kwargs), {}
-        if self.schema.base == "copy_":
-            to, source = self.args[:2]
-            return compute(*self.args, **self.kwargs), {
-                id(to): np.broadcast_to(unwritten[id(source)], to.shape)
-            }
+        if self.schema.base in schemas.PASS_ON_ALL:
+            result = compute(*self.args, **self.kwargs)
+            masks = [np.broadcast_to(mask, result.shape) for mask in unwritten.values()]
+            return result, {id(result): np.asarray(np.any(masks, axis=0))}
+        if self.schema.base in schemas.SHOW_ALL:
+            return compute(*self.args, **self.kwargs), None
         trial = Trial.run(compute, self.args, self.kwargs, unwritten, written)
         result = compute(*self.args, **self.kwargs)
         return result, trial.compare(result, written) if trial else {}
-
-    def _chosen(self, before: torch.Tensor | None) -> np.ndarray | None:
-        """The elements of the first argument that a gather read, or that a scatter changed."""
-        table = self.args[0]
-        if before is not None:
-            return np.flatnonzero(differences(before, table))
-        if self.schema.base not in schemas.GATHERS or "out" in self.kwargs:
-            return None
-        places = torch.arange(table.numel(), dtype=torch.int32).view(table.shape)
-        return np.asarray(self.reference(places, *self.args[1:], **self.kwargs).numpy(), np.int64).reshape(-1)
-
-    def _touched(self, reads: list[View], writes: list[View], chosen: np.ndarray | None) -> list[Touched]:
-        def ranges(view: View) -> Ranges:
-            return (
-                view.ranges_of(chosen)
-                if chosen is not None and view.tensor is self.args[0]
-                else view.ranges()
-            )
-
-        changed = {id(view.tensor) for view in writes}
-        touched = [
-            (view.block, ranges(view), int(Access.READ)) for view in reads if id(view.tensor) not in changed
-        ]
-        for view in writes:
-            flags = Access.WRITE
-            if self.schema.base in schemas.ATOMIC:
-                flags |= Access.STRONG | Access.UPDATES
-            elif view.tensor.numel() * view.tensor.element_size() <= WIDEST_FLAG:
-                flags |= Access.STRONG | Access.COPY
-            touched.append((view.block, ranges(view), flags))
-        return touched
-
-
-def _touch(touched: Sequence[Touched], command: RangeCommand) -> None:
-    for block, (starts, size), flags in touched:
-        command.touch(block.made, starts, size, flags)

@@ -20,6 +20,10 @@ WIDENED: dict[str, tuple[int, ...]] = {
     ),
     **dict.fromkeys(("convolution", "convolution_backward", "embedding_dense_backward"), ()),
     **dict.fromkeys(("native_layer_norm_backward", "native_group_norm_backward"), ()),
+    **dict.fromkeys(
+        ("avg_pool3d", "avg_pool3d_backward", "multi_margin_loss", "multi_margin_loss_backward"), ()
+    ),
+    **{f"_upsample_{kind}2d_aa{way}": () for kind in ("bilinear", "bicubic") for way in ("", "_backward")},
     **dict.fromkeys(("nll_loss_forward", "nll_loss2d_forward", "native_group_norm"), ()),
     "native_layer_norm": (1, 2),
 }
@@ -47,8 +51,9 @@ def _widened(op: Any, stay_wide: Sequence[int]) -> Callable[..., Any]:
 
 
 def _with_result_type(op: Any) -> Callable[..., Any]:
-    def run(*args: Any, **kwargs: Any) -> Any:
-        return op(*(each.float() for each in args[:-1]), **kwargs).to(args[-1])
+    def run(*args: Any, out: Any = None, **kwargs: Any) -> Any:
+        result = op(*(each.float() for each in args[:-1]), **kwargs).to(args[-1])
+        return result if out is None else out.resize_(result.shape).copy_(result)
 
     return run
 
@@ -70,8 +75,9 @@ def _scaled_product(
 
 REPLACED: dict[str, Callable[..., Any]] = {
     **{
-        f"{name}.dtype": _with_result_type(getattr(aten, name).default)
+        f"{name}.{overload}": _with_result_type(getattr(aten, name).default)
         for name in ("mm", "bmm", "addmm", "baddbmm")
+        for overload in ("dtype", "dtype_out")
     },
     **{name: _softmax(getattr(aten, name).default) for name in ("_softmax", "_log_softmax")},
     **{
@@ -79,6 +85,7 @@ REPLACED: dict[str, Callable[..., Any]] = {
         for name in ("_softmax_backward_data", "_log_softmax_backward_data")
     },
     "_scaled_mm": _scaled_product,
+    **dict.fromkeys(("_use_cudnn_ctc_loss", "_use_cudnn_ctc_loss.Tensor"), lambda *_: False),
 }
 
 
@@ -130,5 +137,31 @@ def rms_norm(x: Any, shape: Sequence[int], weight: Any = None, eps: float | None
     return (normal if weight is None else normal * weight).to(x.dtype)
 
 
-# These would ask the real GPU which of their fused kernels to use.
-UNFUSED = {"scaled_dot_product_attention": attention, "rms_norm": rms_norm}
+def _with_bias(gates: Any, bias: Any) -> Any:
+    return gates if bias is None else gates + bias
+
+
+def lstm_cell(
+    from_input: Any, from_hidden: Any, cell: Any, input_bias: Any = None, hidden_bias: Any = None
+) -> Any:
+    gates = _with_bias(from_input, input_bias) + _with_bias(from_hidden, hidden_bias)
+    take, keep, new, show = gates.chunk(4, 1)
+    cell = keep.sigmoid() * cell + take.sigmoid() * new.tanh()
+    return show.sigmoid() * cell.tanh(), cell, gates
+
+
+def gru_cell(
+    from_input: Any, from_hidden: Any, hidden: Any, input_bias: Any = None, hidden_bias: Any = None
+) -> Any:
+    x, h = _with_bias(from_input, input_bias).chunk(3, 1), _with_bias(from_hidden, hidden_bias).chunk(3, 1)
+    new = (x[2] + (x[0] + h[0]).sigmoid() * h[2]).tanh()
+    return new + (x[1] + h[1]).sigmoid() * (hidden - new), new
+
+
+# These are fused kernels that only CUDA has, or would ask the real GPU which of those to use.
+UNFUSED = {
+    "scaled_dot_product_attention": attention,
+    "rms_norm": rms_norm,
+    "_thnn_fused_lstm_cell": lstm_cell,
+    "_thnn_fused_gru_cell": gru_cell,
+}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -37,16 +38,9 @@ ATOMIC = _names("index_add_ index_reduce_ scatter_add_ scatter_reduce_")
 # The host waits for these, as it does for those whose result or whose result's shape depends on data.
 WAITS = _names("_linalg_check_errors masked_scatter_ masked_scatter")
 WAITS_FOR_MASKS = _names("index index_put index_put_ _index_put_impl_")
-TAKE_HOST_TENSORS = (
-    "copy",
-    "index",
-    "_index_put",
-    "_unsafe_index",
-    "_foreach",
-    "_fused_",
-    "_ctc_loss",
-    "_pack_padded",
-)
+TAKES_HOST_TENSORS = re.compile(r"copy_|_*(unsafe_)?index(_put\w*)?|_(foreach|fused|ctc_loss)\w*")
+# Each unwritten element makes one of the result unwritten, or is seen by the host, whatever value it has.
+PASS_ON_ALL, SHOW_ALL = _names("copy_ eq ne lt le gt ge"), _names("nonzero")
 
 
 def tensors_in(values: Iterable[Any]) -> Iterator[torch.Tensor]:

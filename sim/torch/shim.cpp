@@ -108,6 +108,9 @@ struct Hooks final : at::CUDAHooksInterface {
   DeviceIndex deviceCount() const override { return 1; }
   DeviceIndex getCurrentDevice() const override { return 0; }
   DeviceIndex current_device() const override { return 0; }
+  long versionCuDNN() const override { return 0; }
+  long versionRuntimeCuDNN() const override { return 0; }
+  std::string showConfig() const override { return ""; }
   at::Generator getNewGenerator(DeviceIndex) const override { return at::make_generator<Philox>(); }
   bool isPinnedPtr(const void* data) const override { return ask(IS_PINNED, number(data), 0); }
   Allocator* getPinnedMemoryAllocator() const override {

@@ -109,6 +109,10 @@ class Event(torch.Event):
             cls.answers.start_timing()
         return super().__new__(cls, "cuda", enable_timing=enable_timing, blocking=blocking)
 
+    @property
+    def cuda_event(self) -> int:
+        return int(self.event_id)
+
     def elapsed_time(self, end: torch.Event) -> float:
         if not (self.event_id and end.event_id):
             raise ValueError("Both events must be recorded before calculating elapsed time.")
@@ -126,10 +130,13 @@ class CUDAGraph:
     def capture_begin(self, pool: Any = None, *_: Any, **__: Any) -> None:
         if not (stream := shim().get_stream()):
             raise RuntimeError("CUDA graphs must be captured on a non-default stream.")
-        self.gpu.capture, self._pool = Capture(stream, {stream}), pool or self._pool
+        self.gpu.capture, self._pool = Capture(stream, {stream: 0}), pool or self._pool
 
     def capture_end(self) -> None:
-        self._capture, self.gpu.capture = self.gpu.capture, None
+        capture, self.gpu.capture = self.gpu.capture, None
+        if capture and not capture.is_joined:
+            raise RuntimeError("CUDA error: capturing stream has unjoined work")
+        self._capture = capture
 
     def replay(self) -> None:
         if self._capture is None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch.utils._pytree import tree_map_only
 
@@ -21,8 +22,15 @@ def poison_for(dtype: torch.dtype) -> int:
     return 1 if dtype == torch.bool else 0xFF
 
 
-def _other_byte(dtype: torch.dtype) -> int:
-    return 0x3F if dtype.is_floating_point or dtype.is_complex else 0
+def _change(tensor: torch.Tensor, unwritten: Mask) -> None:
+    """Floats go from NaN to about 1, and from anything else to NaN. Integers go to 1, or from 1 to 0."""
+    elements = bits_of(tensor).numpy()
+    old = elements[unwritten]
+    if tensor.dtype.is_floating_point or tensor.dtype.is_complex:
+        elements[unwritten] = np.where(old[:, -1:] & 0x7F == 0x7F, 0x3F, 0xFF)
+    else:
+        one = np.arange(tensor.element_size()) == 0
+        elements[unwritten] = one & (old != one).any(axis=1, keepdims=True)
 
 
 @dataclass
@@ -41,16 +49,12 @@ class Trial:
         written: Sequence[torch.Tensor],
     ) -> Trial | None:
         """`unwritten` is by the `id` of each tensor. None if the operator refuses the other values."""
-        copies = {id(tensor): tensor.contiguous().clone() for tensor in written}
-
-        def changed(tensor: torch.Tensor) -> torch.Tensor:
-            if id(tensor) in unwritten:
-                if id(tensor) not in copies:
-                    copies[id(tensor)] = tensor.contiguous().clone()
-                bits_of(copies[id(tensor)]).numpy()[unwritten[id(tensor)]] = _other_byte(tensor.dtype)
-            return copies.get(id(tensor), tensor)
-
-        args, kwargs = tree_map_only(torch.Tensor, changed, (args, kwargs))
+        changing = {id(each): each for each in tensors_in((*args, *kwargs.values())) if id(each) in unwritten}
+        changing |= {id(each): each for each in written}
+        copies = {key: each.clone(memory_format=torch.contiguous_format) for key, each in changing.items()}
+        for key, mask in unwritten.items():
+            _change(copies[key], mask)
+        args, kwargs = tree_map_only(torch.Tensor, lambda each: copies.get(id(each), each), (args, kwargs))
         try:
             return Trial(call(*args, **kwargs), [copies[id(tensor)] for tensor in written])
         except (RuntimeError, IndexError):

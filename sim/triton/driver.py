@@ -135,16 +135,19 @@ class Launcher:
             return self._pointer(name, arrays[name])
 
         with gpu.running():
-            gpu.collect()
             binary, kernel = self._load(self._folder)
             step = step_for(binary, grid, values, pointers, scratch, gpu.rules.max_steps)
         is_dependent = getattr(metadata, "launch_pdl", False) and gpu.target.version >= FIRST_WITH_DEPENDENTS
+        # A graph keeps `work`, and must not keep the tensors alive with it.
+        addresses = [(name, array.data_ptr()) for name, array in reversed(arrays.items())]
+        saved = values if gpu.rules.save and not gpu.is_capturing(stream) else None
 
         def work(on: Stream) -> None:
-            for name, array in reversed(arrays.items()):  # reports call a tensor what the kernel does
-                if made := gpu.memory.at(array.data_ptr()):
+            gpu.collect()
+            for name, address in addresses:  # reports call a tensor what the kernel does
+                if made := gpu.memory.at(address):
                     made.name = name
-            snapshot = Snapshot(gpu, values) if gpu.rules.save else None
+            snapshot = Snapshot(gpu, saved) if saved else None
             settings = {"cluster": step.cluster, "shared_bytes": step.shared_bytes, "dependent": is_dependent}
             launching = on.prepare(kernel, step.grid, step.block, step.arguments, at, **settings)
             gpu.news.launches += 1

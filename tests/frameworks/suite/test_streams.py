@@ -144,6 +144,33 @@ def test_a_graph_runs_only_when_it_is_replayed():
         assert y == 128 * expected
 
 
+@pytest.mark.parametrize("use", [double, torch.exp])
+def test_a_graph_whose_input_is_freed__invalid_access(use):
+    x, graph = ones(), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        use(x)
+    del x
+    ones()
+    graph.replay()
+
+
+def test_a_graph_keeps_addresses_and_numbers():
+    x, scale, graph = ones(), torch.tensor(2.0), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        y = x * scale + torch.ones(128, device="cuda")
+    old, x.data = x.data, 0 * ones()
+    scale.fill_(5)
+    old += 1
+    graph.replay()
+    assert y[0] == 5
+
+
+def test_a_capture_must_join_its_branches():
+    x, capture = ones(), torch.cuda.graph(torch.cuda.CUDAGraph())
+    with pytest.raises(RuntimeError, match="unjoined"), torch.cuda.Stream(), capture, forked():
+        double(x)
+
+
 def branches(joins_first):
     x, graph = ones(), torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):

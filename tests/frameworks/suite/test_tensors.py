@@ -28,6 +28,21 @@ def test_operators_give_the_values_of_the_cpu():
         assert_close(result.cpu(), compute(x))
 
 
+@pytest.mark.parametrize("kind", [torch.nn.LSTM, torch.nn.GRU])
+def test_recurrent_layers_and_their_gradients(kind):
+    def run(layer, x):
+        out = layer(torch.nn.utils.rnn.pack_padded_sequence(x, [2, 3], enforce_sorted=False))[0].data
+        return out, torch.autograd.grad(out.sum(), list(layer.parameters()))
+
+    layer, x = kind(4, 5), torch.randn(3, 2, 4)
+    assert_close(run(copy.deepcopy(layer).cuda(), x.cuda()), run(layer, x), check_device=False)
+
+
+def test_a_product_of_halves_as_floats():
+    x = torch.randn(4, 4, device="cuda").half()
+    assert_close(torch.mm(x, x, out_dtype=torch.float32), x.float() @ x.float())
+
+
 def test_halves_accumulate_in_floats():
     x = torch.randn(512, 64, device="cuda", dtype=torch.bfloat16)
     weight = ones(64, dtype=torch.bfloat16, requires_grad=True)
@@ -56,6 +71,7 @@ def test_memory_is_counted():
     before = torch.cuda.memory_allocated()
     x = ones(1024)
     assert torch.cuda.memory_allocated() - before == 4096
+    assert "Allocated memory" in torch.cuda.memory_summary()
     del x
     assert torch.cuda.memory_allocated() == before
     with pytest.raises(torch.OutOfMemoryError):
@@ -140,8 +156,13 @@ def test_the_other_half_stays_unwritten__uninitialized_read(how):
     double(PASSED_ON[how](half_written())[1])
 
 
-def test_a_sum_that_the_host_reads__uninitialized_read():
-    half_written().sum().item()
+@pytest.mark.parametrize("look", [lambda x: x.sum().item(), lambda x: bool((x < 0).any()), torch.nonzero])
+def test_a_value_that_the_host_reads__uninitialized_read(look):
+    look(half_written())
+
+
+def test_what_a_resize_adds__uninitialized_read():
+    double(ones(4).resize_(128))
 
 
 def test_unwritten_elements_may_be_masked_copied_and_overwritten():

@@ -1,0 +1,60 @@
+"""The bytes that one call of an operator reads and writes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from sim.device.transfers import WIDEST_FLAG, RangeCommand
+from sim.state.codes import Access
+from sim.torch import schemas
+from sim.torch.views import View, differences
+
+LARGEST_INDEXED = 1 << 24  # past this many elements, a gather or a scatter counts as touching them all
+
+
+class Footprint:
+    """Made before the operator runs, and completed after it. Until then, the tensors are labelled as the CPU's."""
+
+    def __init__(self, base: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+        self._base, self._args, self._kwargs = base, args, kwargs
+        is_indexed = base in schemas.GATHERS | schemas.SCATTERS and "out" not in kwargs
+        self._table = args[0] if is_indexed and args[0].numel() <= LARGEST_INDEXED else None
+        self._before = self._table.clone() if self._table is not None and base in schemas.SCATTERS else None
+        self._chosen: NDArray[np.int64] | None = None
+
+    def complete(self, reference: Callable[..., Any]) -> None:
+        """Find the elements that a scatter has changed, or that a gather has read."""
+        if (table := self._table) is None:
+            return
+        if self._before is not None:
+            self._chosen = np.flatnonzero(differences(self._before, table))
+        else:
+            places = torch.arange(table.numel(), dtype=torch.int32).view(table.shape)
+            self._chosen = (
+                reference(places, *self._args[1:], **self._kwargs).numpy().astype(np.int64).reshape(-1)
+            )
+
+    def check(self, reads: Sequence[View], writes: Sequence[View]) -> Callable[[RangeCommand], None]:
+        changed = {id(view.tensor) for view in writes}
+        accesses = [(view, int(Access.READ)) for view in reads if id(view.tensor) not in changed]
+        accesses += [(view, self._write_flags(view.tensor)) for view in writes]
+
+        def touch(command: RangeCommand) -> None:
+            for view, flags in accesses:
+                chosen = self._chosen if view.tensor is self._table else None
+                command.touch(
+                    view.block.made, *(view.ranges() if chosen is None else view.ranges_of(chosen)), flags
+                )
+
+        return touch
+
+    def _write_flags(self, tensor: torch.Tensor) -> int:
+        if self._base in schemas.ATOMIC:
+            return Access.WRITE | Access.STRONG | Access.UPDATES
+        is_flag = tensor.numel() * tensor.element_size() <= WIDEST_FLAG
+        return Access.WRITE | Access.STRONG | Access.COPY if is_flag else Access.WRITE
