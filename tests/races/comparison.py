@@ -27,13 +27,15 @@ class Comparison:
             for (before, now), kinds in cell.clashes.items()
             for kind in kinds
         ]
+        self.racing = {(before, now) for kind, _, before, now in self.clashes if kind == RACE}
         self.fate = functools.cache(self._fate)
 
     def false_alarms(self):
         """The hazards that the naive detector does not find, at the same lines and between the same threads."""
         found = {
             (kind, frozenset((touch.statement.line, touch.thread) for touch in touches))
-            for kind, _, *touches in self.clashes
+            for found_kind, cell, *touches in self.clashes
+            for kind in [found_kind] + [RACE] * (found_kind == SAME_VALUE and self.is_blurred(cell, *touches))
         }
         # A note on a pair that also races does no harm.
         return {(kind, sides) for kind, sides in self.hazards if not {(kind, sides), (RACE, sides)} & found}
@@ -49,6 +51,15 @@ class Comparison:
         if {(kind, lines_of(before, now)), (RACE, lines_of(before, now))} & self.reported:
             return REPORTED
         return next((excuse.__name__ for excuse in EXCUSES if excuse(self, kind, cell, before, now)), MISSED)
+
+    def is_blurred(self, cell, before, now):
+        """Whether a write in between is a twin in these bytes only. simrun compares as many as 16 at once."""
+        return any(
+            (twin, write) in self.racing and (RACE, lines_of(twin, write)) in self.reported
+            for write in cell.writes
+            if before.number < write.number < now.number
+            for twin in cell.twins(write)
+        )
 
     def is_settled(self, cell, before, now, but=()):
         """Whether all that is wrong between two accesses is reported or excused, and is of none of some kinds."""
@@ -69,7 +80,12 @@ def successors(c, kind, cell, before, now):
 def overwritten(c, kind, cell, before, now):
     """A write in between is ordered after the earlier access, and the later one is judged against that."""
     writes = successors(c, kind, cell, before, now)
-    return any(c.is_settled(cell, before, write, but=(RACE, SAME_VALUE)) for write in writes)
+    return any(
+        c.is_settled(
+            cell, before, write, but=() if (before, write) in cell.read_since else (RACE, SAME_VALUE)
+        )
+        for write in writes
+    )
 
 
 def crowded_out(c, kind, cell, before, now):
@@ -83,6 +99,11 @@ def read_since(c, kind, cell, before, now):
     return (before, now) in cell.read_since and any(
         c.is_settled(cell, before, write) for write in successors(c, kind, cell, before, now)
     )
+
+
+def partly_equal(c, kind, cell, before, now):
+    """A write in between counts as no twin, as it races for the next bytes. Its long history was dropped."""
+    return c.is_blurred(cell, before, now) and cell.touches.index(now) > CROWD
 
 
 def read_of_twins(c, kind, cell, before, now):
@@ -127,4 +148,4 @@ def torn_store(c, kind, cell, before, now):
     )
 
 
-EXCUSES = overwritten, read_of_twins, another_twin, torn_store, crowded_out, read_since
+EXCUSES = overwritten, read_of_twins, another_twin, torn_store, crowded_out, read_since, partly_equal
