@@ -14,7 +14,7 @@ from sim.device.judging import Commands, judge
 from sim.diagnosis.attempts import attempted
 from sim.diagnosis.observations import Observed, observed_faults
 from sim.engine.execution import Execution
-from sim.engine.schedules import EXTREMES, Schedule
+from sim.engine.schedules import FIRST_STRAGGLER, NAMED, Schedule
 from sim.state.codes import Hazard, Stop
 
 STEPS_AN_ORDER = 1 << 23
@@ -36,9 +36,14 @@ def try_other_orders(usual: Execution, commands: Commands) -> None:
         return
     seen = {_identity(fault) for kind in (False, True) for fault in observed_faults(m, len(flat.sites), kind)}
     limited = replace(options, stop_after=min(STEPS_AN_ORDER, options.max_steps), progress=None)
+    # Each workgroup and wave is the last in turn, for as long as one order's steps last.
+    spent, past_last = 0, FIRST_STRAGGLER + 2 * max(m.cluster_count, m.code.waves_per_group)
     with usual.undone():
-        for number, (how, schedule) in list(enumerate(EXTREMES.items()))[1:]:
+        for number, (how, schedule) in list(NAMED.items())[1:]:
+            if number >= FIRST_STRAGGLER and (number >= past_last or spent + m.steps > STEPS_AN_ORDER):
+                return
             with attempted(replace(usual.setup, options=replace(limited, schedule=schedule))) as other:
+                spent += other.machine.steps if number >= FIRST_STRAGGLER else 0
                 faults = observed_faults(other.machine, len(flat.sites))
                 if any(
                     fault.hazard == Hazard.TRAP and _identity(fault) not in seen for fault in faults
@@ -69,4 +74,6 @@ def _identity(fault: Observed) -> object:
 def _timed_out(run: Execution) -> bool:
     """Whether a trap may be a watchdog's, in an order that holds waves back for longer than a chip would."""
     schedule = run.setup.options.schedule
-    return bool(schedule.slow_waves or schedule.first_group_lags or schedule.slow_posters)
+    return schedule.slow_wave is not None or bool(
+        schedule.slow_waves or schedule.first_group_lags or schedule.slow_posters
+    )

@@ -22,11 +22,13 @@ class Schedule:
     reverse_waves: bool = False  # within each workgroup or cluster
     reverse_groups: bool = False  # the order in which they start
     newest_first: bool = False  # the order in which resident ones take their turns
+    last_group: int | None = None  # the cluster that starts after the others, counted round
     shuffle_groups: int = 0  # if not 0, the seed of the order in which workgroups start
     shuffle: int = 0  # if not 0, the seed that varies turns
     # The chance that a wave loses its turn at a barrier, an atomic or a handler.
     preemption: float = 0
     slow_waves: int = 0  # a mask of each workgroup's waves, in running order, that run only when no other can
+    slow_wave: int | None = None  # so does this one of each workgroup, counted round
     first_group_lags: bool = False  # so do all the waves of the first resident workgroup, in running order
     slow_posters: bool = False  # and so does a wave that has just changed memory with an atomic
     resident: int = 2  # the clusters that are on the chip together from the start, if it holds so many
@@ -56,6 +58,31 @@ EXTREMES = {
     "a wave that changes a flag waits for the others to see it": Schedule(slow_posters=True, resident=CROWD),
 }
 
+FIRST_STRAGGLER, STRAGGLERS = 1000, 32
+
+
+def _straggling(which: int) -> dict[str, Schedule]:
+    late = f"workgroup {which} starts last"
+    return {
+        f"{late}, and wave {which} of each falls behind, both counted round": Schedule(
+            last_group=which, slow_wave=which, resident=1
+        ),
+        f"{late}, counted round, and a wave that changes a flag waits for the others to see it": Schedule(
+            last_group=which, slow_posters=True, resident=CROWD
+        ),
+    }
+
+
+# By number, each with its description. Any other number stands for a schedule that is drawn from a seed.
+NAMED = {
+    **dict(enumerate(EXTREMES.items())),
+    **dict(
+        enumerate(
+            (each for which in range(STRAGGLERS) for each in _straggling(which).items()), FIRST_STRAGGLER
+        )
+    ),
+}
+
 
 def follow_schedule(running: Running, schedule: Schedule) -> None:
     m, waves = running.machine, running.launch.waves
@@ -67,20 +94,24 @@ def follow_schedule(running: Running, schedule: Schedule) -> None:
     m.window = min(schedule.resident, m.capacity)
     if schedule.shuffle:
         m.random, m.varies_turns = schedule.shuffle << 1 | 1, True
-    if schedule.preemption or schedule.slow_waves or schedule.first_group_lags or schedule.slow_posters:
+    slow = schedule.slow_waves if schedule.slow_wave is None else (waves > 1) << schedule.slow_wave % waves
+    if schedule.preemption or slow or schedule.first_group_lags or schedule.slow_posters:
         m.slow_posters = schedule.slow_posters
         m.preempts, m.slow_waves_due = 1 + round(256 * schedule.preemption), LONGEST_LAG
-        m.slow_waves = sum((schedule.slow_waves >> at % waves & 1) << at for at in range(64))
+        m.slow_waves = sum((slow >> at % waves & 1) << at for at in range(64))
         m.slow_waves |= (schedule.first_group_lags << waves) - schedule.first_group_lags
     if schedule.cancels and running.program.cancels:
         running.state(Cancellations).allow()
     landings = running.state(Landings)
     landings.when, landings.slow_waiters = schedule.landing, schedule.slow_waiters
-    if schedule.reverse_groups or schedule.shuffle_groups:
+    if schedule.reverse_groups or schedule.shuffle_groups or schedule.last_group is not None:
         # A chip starts workgroups in order, so only those that fit on it together may change places.
         m.launch_order = I64s(allocate(m.heap, 8 * m.cluster_count))
         order = m.launch_order.view(m.cluster_count)
         order[:] = np.arange(m.cluster_count)
-        order[: m.capacity] = order[: m.capacity][::-1]
+        together = order[: m.capacity]
+        together[:] = (
+            together[::-1] if schedule.last_group is None else np.roll(together, -1 - schedule.last_group)
+        )
         if schedule.shuffle_groups:
-            np.random.default_rng(schedule.shuffle_groups).shuffle(order[: m.capacity])
+            np.random.default_rng(schedule.shuffle_groups).shuffle(together)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from sim.common.errors import InputError
 from sim.common.findings import Finding, Kind, counted
-from sim.engine.schedules import EXTREMES, Schedule
+from sim.engine.schedules import NAMED, Schedule
 from sim.handlers.landings import Landing
 from sim.report.outcome import Status
 from sim.report.result import Result
@@ -22,8 +22,8 @@ def numbered_schedule(number: int, seed: int, waves: int) -> Schedule | None:
     """None for the usual one, which is number 0."""
     if number < 0:
         raise InputError(f"a schedule's number cannot be negative, as {number} is")
-    if number < len(EXTREMES):
-        return list(EXTREMES.values())[number] if number else None
+    if number in NAMED:
+        return NAMED[number][1] if number else None
     draw = random.Random(f"{seed} {number}")
     one_wave = 1 << draw.randrange(waves)
     return Schedule(
@@ -39,7 +39,7 @@ def numbered_schedule(number: int, seed: int, waves: int) -> Schedule | None:
 
 
 def _described(number: int) -> str:
-    return f"schedule {number}, in which {list(EXTREMES)[number] if number < len(EXTREMES) else SEEDED}"
+    return f"schedule {number}, in which {NAMED[number][0] if number in NAMED else SEEDED}"
 
 
 def _identity(finding: Finding) -> object:

@@ -57,6 +57,13 @@ def total(chance, roles, faulty):
         yield add + leave + USE
 
 
+def last(chance, roles, faulty):
+    """Whichever takes the last ticket reads what one wrote, and one may lack the acquire."""
+    for role in range(roles):
+        post = f"st.global.u32 {DATA}, 7;\n" * (role == 1) + f"{FENCE}atom.global.add.u32 %v, {FLAG}, 1;\n"
+        yield post + f"setp.ne.u32 %p, %v, {roles - 1}; @%p ret;\n" + FENCE * (role > 0 or not faulty) + USE
+
+
 def parity(chance, roles, faulty):
     """A second arrival may overtake the wait for the first."""
     arrive, seen = "mbarrier.arrive.shared.b64 _, [bar];\n", f"ld.relaxed.gpu.global.u32 %v, {FLAG};"
@@ -76,7 +83,7 @@ def run(bodies, numbers, by_warp, **options):
 
 @pytest.mark.parametrize("faulty", [False, True])
 @pytest.mark.parametrize(
-    ("protocol", "by_warp"), [*itertools.product([lock, posts, total], [False, True]), (parity, True)]
+    ("protocol", "by_warp"), [*itertools.product([lock, posts, total, last], [False, True]), (parity, True)]
 )
 def test_every_numbering_gives_the_verdict(protocol, by_warp, faulty):
     for chance in map(random.Random, range(8)):
