@@ -34,6 +34,7 @@ class GpuTests:
         )
         self._options, self._suppressions = options, suppressions_near(config.rootpath)
         self._heard, self._totals, self._journal = Checked(), Totals(), Journal.new()
+        self._failed: pytest.CallInfo[None] | None = None  # the last phase that had a finding
         self._installed = install(self._rules, self._hear)
         if not (libraries := list(filter(find_spec, INSTALLERS))):
             raise InputError("it runs the tests of PyTorch and Triton, and neither is installed")
@@ -91,12 +92,22 @@ class GpuTests:
                 if own and not own.errisinstance((Unsupported, OverBudget, pytest.skip.Exception)):
                     said = own.exconly().splitlines()[:LINES_OF_OWN_FAILURE]
                     failure = "\n".join([failure, "", "The test also raised:", *said])
+                self._failed = call
                 pytest.fail(failure, pytrace=False)
             if is_over_budget:
                 why = f"it holds more than the --simrun-budget of {self._rules.budget:,} bytes on the GPU"
                 raise pytest.skip.Exception(why, _use_item_location=True)
         except (pytest.fail.Exception, pytest.skip.Exception):
             call.excinfo = pytest.ExceptionInfo.from_current()
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_runtest_makereport")
+    def pytest_despite_xfail(self, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
+        """A test that is expected to fail on a GPU is not expected to have a finding."""
+        report = yield
+        if call is self._failed:
+            report.outcome, self._failed = "failed", None
+            vars(report).pop("wasxfail", None)
+        return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport | pytest.CollectReport) -> None:
         if part := attached(report, "totals"):

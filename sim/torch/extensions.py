@@ -16,9 +16,12 @@ from typing import Any
 
 import torch
 
+from sim.process.checked import Checked
 from sim.process.gpu import Gpu
 
 GPU_SECTIONS = {b".nv_fatbin", b".hip_fatbin", b"__nv_relfatbin"}
+C_DATA: Any = ctypes.Structure.__base__
+BY_REFERENCE: Any = type(ctypes.byref(ctypes.c_int()))
 SECTION_TABLE, SECTION = struct.Struct("<40xQ10xHHH"), struct.Struct("<24xQQ")  # of 64-bit ELF
 
 
@@ -49,6 +52,10 @@ def _is_in_python(operator: str) -> bool:
     return ".py:" in entry or "/dev/null" in entry
 
 
+def _kept_by(data: Any) -> list[Any]:
+    return list(data._objects.values()) if isinstance(data._objects, dict) else []
+
+
 class _Guard:
     def __init__(self, gpu: Gpu) -> None:
         self._gpu, self._registrations = gpu, list[Any]()
@@ -60,12 +67,20 @@ class _Guard:
         )
 
     def _is_on_gpu(self, value: Any) -> bool:
-        if isinstance(value, list | tuple):
-            return any(map(self._is_on_gpu, value))
+        if isinstance(value, list | tuple | dict):
+            return any(map(self._is_on_gpu, value.values() if isinstance(value, dict) else value))
         if isinstance(value, torch.Tensor):
             return bool(value.is_cuda)
-        number = value.value if isinstance(value, ctypes._SimpleCData) else value
-        return isinstance(number, int) and self._gpu.memory.at(number) is not None
+        if isinstance(value, BY_REFERENCE):
+            return self._is_on_gpu(value._obj)
+        if isinstance(value, C_DATA):  # which holds addresses itself, and keeps alive what those point to
+            words = memoryview(bytes(value)[: ctypes.sizeof(value) & -8]).cast("Q").tolist()
+            return self._is_on_gpu(words) or self._is_on_gpu(
+                [each for each in _kept_by(value) if each is not value]
+            )
+        if type(value).__name__ == "PyCapsule":
+            return "dltensor" in repr(value)
+        return isinstance(value, int) and self._gpu.memory.at(value) is not None
 
     def guarded(self, function: Any, name: str, file: str) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
@@ -81,6 +96,10 @@ class _Guard:
         new, self._mapped = mapped - self._mapped, mapped
         if not (found := next(filter(has_gpu_code, [*filter(None, [file]), *sorted(new)]), None)):
             return None
+        # It is named in any case, since the methods of a type that is written in C cannot be guarded.
+        self._gpu.listener(
+            Checked(unchecked={f"{Path(found).name} was loaded, and its kernels are not run": None})
+        )
         for name in sorted(_cuda_operators() - self._operators):
             if not _is_in_python(name):
                 self._registrations.append(library := torch.library.Library(name.partition("::")[0], "IMPL"))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sim.device.transfers import WIDEST_FLAG, RangeCommand
 from sim.state.codes import Access
 from sim.torch import schemas
-from sim.torch.views import View, differences
+from sim.torch.views import View, bits_of, differences
 
 LARGEST_INDEXED = 1 << 24  # past this many elements, a gather or a scatter counts as touching them all
 
@@ -28,11 +28,14 @@ class Footprint:
         self._chosen: NDArray[np.int64] | None = None
 
     def complete(self, reference: Callable[..., Any]) -> None:
-        """Find the elements that a scatter has changed, or that a gather has read."""
+        """Find the elements that a scatter has written, or that a gather has read."""
         if (table := self._table) is None:
             return
         if self._before is not None:
-            self._chosen = np.flatnonzero(differences(self._before, table))
+            # What it stored may have been there already, but not also in a copy with other bits.
+            other = (bits_of(self._before) ^ 1).view(table.dtype).view(table.shape)
+            scattered = reference(other.clone(), *self._args[1:], **self._kwargs)
+            self._chosen = np.flatnonzero(differences(self._before, table) | differences(other, scattered))
         else:
             places = torch.arange(table.numel(), dtype=torch.int32).view(table.shape)
             self._chosen = (

@@ -12,6 +12,7 @@ import torch
 
 from sim.common.findings import Place
 from sim.memory.allocations import Allocation, zeros
+from sim.memory.unwritten import set_written
 from sim.process.gpu import Gpu
 from sim.process.properties import properties_of
 from sim.process.rules import OverBudget
@@ -52,12 +53,19 @@ class Memory:
         """Pinned tensors have one too."""
         return self._blocks.get(self._shim.start_of(tensor._cdata))
 
-    def of(self, tensor: torch.Tensor, written: bool = True) -> Block | None:
-        """The block of a tensor on the GPU, unless it has no bytes. `written` is for one that is new."""
+    def of(self, tensor: torch.Tensor) -> Block | None:
+        """The block of a tensor on the GPU, unless it has no bytes."""
         start = self._shim.start_of(tensor._cdata)
         if (block := self._blocks.get(start)) or not start:
             return block
-        return self.of_storage(tensor.untyped_storage(), start, written)
+        return self.of_storage(tensor.untyped_storage(), start)
+
+    def add_unwritten(self, storage: torch.UntypedStorage, start: int, poison: int, kept: int = 0) -> None:
+        """A storage that is new, of which only the first `kept` bytes are written."""
+        if start not in self._blocks and (block := self.of_storage(storage, start, written=False)):
+            block.made.contents[kept:] = poison
+            if kept:
+                set_written(self._gpu.memory.store, block.made.extent, 0, kept)
 
     def of_storage(self, storage: torch.UntypedStorage, start: int, written: bool = True) -> Block | None:
         if (block := self._blocks.get(start)) or not (size := storage.nbytes()):

@@ -15,7 +15,6 @@ from torch.utils._pytree import tree_map_only
 
 from sim.common.locations import SourceLine
 from sim.device.streams import Stream
-from sim.memory.unwritten import set_written
 from sim.process.gpu import Gpu
 from sim.torch import schemas
 from sim.torch.capturing import empty_result, frozen, thawed
@@ -117,12 +116,9 @@ class Call:
         )
         return [View(tensor, block) for tensor, block in blocks if block and tensor.numel()]
 
-    def _poison(self, tensor: torch.Tensor, start: int = 0) -> None:
-        """A new storage is unwritten from that byte on."""
-        if not self.memory.known(tensor) and (block := self.memory.of(tensor, written=False)):
-            block.made.contents[start:] = poison_for(tensor.dtype)
-            if start:
-                set_written(self.gpu.memory.store, block.made.extent, 0, start)
+    def _poison(self, tensor: torch.Tensor, kept: int = 0) -> None:
+        start = shim().start_of(tensor._cdata)
+        self.memory.add_unwritten(tensor.untyped_storage(), start, poison_for(tensor.dtype), kept)
 
     def look(self) -> Any:
         storages = [

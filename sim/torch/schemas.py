@@ -34,6 +34,9 @@ SCATTERS = _names(
     "index_put_ _index_put_impl_ index_copy_ index_fill_ scatter_ put_ index_add_ index_reduce_ scatter_add_ "
     "scatter_reduce_"
 )
+RUNNING_STATISTICS = _names(
+    "running_mean running_var"
+)  # batch norm updates them, although its schema denies it
 ATOMIC = _names("index_add_ index_reduce_ scatter_add_ scatter_reduce_")
 # The host waits for these, as it does for those whose result or whose result's shape depends on data.
 WAITS = _names("_linalg_check_errors masked_scatter_ masked_scatter")
@@ -68,7 +71,9 @@ class Schema:
         """The tensors that a call reads, and those that it writes."""
         named = [*zip(self.names, args, strict=False), *kwargs.items()]
         reads = tensors_in(value for name, value in named if name not in self.unread)
-        return list(reads), list(tensors_in(value for name, value in named if name in self.written))
+        is_training = self.base == "native_batch_norm" and dict(named)["training"]
+        written = self.written | RUNNING_STATISTICS if is_training else self.written
+        return list(reads), list(tensors_in(value for name, value in named if name in written))
 
     def waits(self, args: Sequence[Any]) -> bool:
         if self.base in WAITS_FOR_MASKS:

@@ -8,7 +8,9 @@ import torch
 
 from sim.process.gpu import Gpu
 from sim.torch.memory import Memory
+from sim.torch.pinned import watch
 from sim.torch.shim import shim
+from sim.torch.unwritten import poison_for
 
 PYTHON_KEY = torch._C.DispatchKey.Python  # of fake tensors and of wrappers, which have no bytes of their own
 
@@ -22,6 +24,8 @@ def install(gpu: Gpu, memory: Memory) -> None:
             with gpu.lock:
                 if block := memory.of(self):
                     return block.made.address + address - block.start
+        elif address and memory.is_pinned(address):
+            watch(self)  # a kernel may be about to use it
         return address
 
     def storage_data_ptr(self: torch.UntypedStorage) -> int:
@@ -36,14 +40,15 @@ def install(gpu: Gpu, memory: Memory) -> None:
         return make(*(args or [0]), dtype=torch.uint8, device=device).untyped_storage()
 
     def resize_storage(self: torch.UntypedStorage, size: int) -> torch.UntypedStorage:
-        is_on_gpu = self.device.type == "cuda"
-        if is_on_gpu:
-            shim().label_storage(self._cdata, False)
+        if self.device.type != "cuda":
+            return base.resize_(self, size)
+        kept = min(size, self.nbytes())
+        shim().label_storage(self._cdata, False)
         try:
             base.resize_(self, size)
         finally:
-            if is_on_gpu:
-                shim().label_storage(self._cdata, True)
+            shim().label_storage(self._cdata, True)
+        memory.add_unwritten(self, base.data_ptr(self), poison_for(torch.uint8), kept)
         return self
 
     torch.Tensor.data_ptr = data_ptr

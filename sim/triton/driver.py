@@ -39,6 +39,20 @@ def install(gpu: Gpu) -> None:
     triton.runtime.driver._default = backends[own].driver()
     triton.runtime.driver.reset_active()
     tuning.install(gpu)
+    triton._C.libtriton.nvidia.cublas.CublasLt = Blas
+
+
+class Blas:
+    """The products that Triton's tutorials and tests take from cuBLAS, to compare with. B is transposed."""
+
+    def __init__(self, workspace: object) -> None:
+        pass
+
+    def matmul(self, a: Any, b: Any, out: Any) -> None:
+        out.copy_(a.float() @ b.float().T)
+
+    def gemm(self, a: Any, b: Any, c: Any, out: Any, alpha: float, beta: float) -> None:
+        out.copy_(alpha * (a.float() @ b.float().T) + beta * c.float())
 
 
 class Driver:

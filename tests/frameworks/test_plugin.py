@@ -91,18 +91,28 @@ def test_an_extension_with_gpu_code_never_passes_as_checked(project, run_pytest)
     folder = project(
         "test_a.py",
         """
-        import contextlib, ctypes, torch
+        import contextlib, ctypes, pytest, torch
         own = ctypes.CDLL("./own.so")
         def test_host(): assert own.run(None) == 7
-        def test_gpu():
+        FORMS = {
+            "plain": ctypes.c_void_p,
+            "cast": lambda address: ctypes.cast(address, ctypes.POINTER(ctypes.c_float)),
+            "array": lambda address: ctypes.byref((ctypes.c_void_p * 2)(0, address)),
+            "indirect": lambda address: ctypes.pointer(ctypes.c_void_p(address)),
+        }
+        @pytest.mark.parametrize("form", FORMS)
+        def test_gpu(form):
             with contextlib.suppress(Exception):
-                own.run(ctypes.c_void_p((x := torch.ones(4, device="cuda")).data_ptr()))
+                own.run(FORMS[form]((x := torch.ones(4, device="cuda")).data_ptr()))
         """,
     )
     subprocess.run(["cc", "-shared", "own.c", "-o", "own.so"], cwd=folder, check=True)
-    outcomes = run_pytest(folder, "--simrun=sm_90a").outcomes
-    assert not outcomes["test_host"]
-    assert "run runs the compiled kernels of own.so" in outcomes["test_gpu"]
+    done = run_pytest(folder, "--simrun=sm_90a")
+    assert ["run runs the compiled kernels of own.so" in text for text in done.outcomes.values()] == [
+        False,
+        *[True] * 4,
+    ]
+    assert "own.so was loaded, and its kernels are not run" in done.stdout
 
 
 @needs_torch

@@ -18,6 +18,11 @@ def test_an_exception_that_is_swallowed__data_race():
         race()
 
 
+@pytest.mark.xfail(reason="its values are wrong")
+def test_an_expected_failure__data_race():
+    race()
+
+
 class Case(unittest.TestCase):
     def test_unittest__data_race(self):
         race()
@@ -82,11 +87,18 @@ def copy_tile(source, to):
     tl.make_tensor_descriptor(to, [16, 16], [16, 1], [16, 16]).store([0, 0], tile)
 
 
-def test_descriptors():
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_descriptors(dtype):
     triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.int8, device="cuda"))
-    x, out = torch.randn(32, 32, device="cuda"), torch.empty(16, 16, device="cuda")
+    x, out = torch.randn(32, 32, device="cuda", dtype=dtype), torch.empty(16, 16, device="cuda", dtype=dtype)
     copy_tile[(1,)](TensorDescriptor.from_tensor(x[8:, 16:], [16, 16]), out)
     assert torch.equal(out, x[8:24, 16:])
+
+
+def test_the_product_that_tutorials_compare_with():
+    a, b, out = torch.randn(2, 3, device="cuda"), torch.randn(4, 3, device="cuda"), ones(2, 4)
+    triton._C.libtriton.nvidia.cublas.CublasLt(ones()).matmul(a, b, out)
+    torch.testing.assert_close(out.cpu(), a.cpu() @ b.cpu().T)
 
 
 @gluon.jit

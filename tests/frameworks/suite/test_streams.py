@@ -65,7 +65,7 @@ def test_the_same_view__data_race():
 def scatter_and_gather(row):
     table, rows, side = ones(8, 128), torch.tensor([[1, 5], [2, row]], device="cuda"), forked()
     with side:
-        table[rows[0]] = 7
+        table[rows[0]] = 1  # which is there already
     table[rows[1]]
 
 
@@ -120,6 +120,18 @@ def test_a_download_that_is_read_at_once__data_race(read):
 def test_an_upload_that_is_refilled_at_once__data_race():
     (host := torch.ones(128).pin_memory()).cuda(non_blocking=True)
     host.zero_()
+
+
+def test_pinned_memory_that_a_kernel_writes__data_race():
+    double(ones(), host := torch.ones(128).pin_memory())
+    host.sum()
+
+
+def test_the_statistics_of_batch_norm__data_race():
+    x, mean, variance = ones(2, 4), ones(4), ones(4)
+    with forked():
+        torch.nn.functional.batch_norm(x, mean, variance, training=True)
+    mean.sum()
 
 
 def test_events_time_launches():

@@ -161,6 +161,11 @@ def test_a_value_that_the_host_reads__uninitialized_read(look):
     look(half_written())
 
 
+def test_a_storage_that_is_given_back_and_taken_again__uninitialized_read():
+    (x := ones()).untyped_storage().resize_(0).resize_(512)
+    double(x)
+
+
 def test_what_a_resize_adds__uninitialized_read():
     double(ones(4).resize_(128))
 
