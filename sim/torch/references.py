@@ -38,7 +38,7 @@ def _widened(op: Any, stay_wide: Sequence[int]) -> Callable[..., Any]:
         if op.overloadpacket in (aten.mm, aten.bmm, aten.dot) and args[1].dtype != dtype:
             return op(*args, **kwargs)  # which refuses them
         wide = op(
-            *tree_map_only(torch.Tensor, lambda each: each.float() if each.dtype in NARROW else each, args),
+            *tree_map_only(torch.Tensor, _wide, args),
             **kwargs,
         )
         if isinstance(wide, torch.Tensor):
@@ -58,12 +58,20 @@ def _with_result_type(op: Any) -> Callable[..., Any]:
     return run
 
 
+def _wide(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.float() if tensor.dtype in NARROW else tensor
+
+
 def _softmax(op: Any) -> Callable[..., Any]:
-    return lambda values, dim, to_float: op(values.float() if to_float else values, dim, False)
+    return lambda values, dim, stays_wide: op(_wide(values), dim, False).to(
+        torch.float32 if stays_wide else values.dtype
+    )
 
 
 def _softmax_backward(op: Any) -> Callable[..., Any]:
-    return lambda gradient, output, dim, dtype: op(gradient, output, dim, gradient.dtype).to(dtype)
+    return lambda gradient, output, dim, dtype: op(
+        wide := _wide(gradient), _wide(output), dim, wide.dtype
+    ).to(dtype)
 
 
 def _scaled_product(

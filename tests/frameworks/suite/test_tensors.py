@@ -50,6 +50,11 @@ def test_halves_accumulate_in_floats():
     assert_close(weight.grad, functional.layer_norm(x.float(), (64,)).sum(0).bfloat16(), atol=0.02, rtol=0.01)
 
 
+def test_a_softmax_of_halves_is_rounded_once():
+    x = torch.randn(4, 32000, device="cuda", dtype=torch.bfloat16)
+    assert torch.equal(x.log_softmax(-1).cpu(), x.cpu().float().log_softmax(-1).bfloat16())
+
+
 def test_devices_do_not_mix():
     with pytest.raises(RuntimeError, match="same device"):
         ones() + torch.ones(128)
