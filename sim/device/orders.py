@@ -14,10 +14,11 @@ from sim.device.judging import Commands, judge
 from sim.diagnosis.attempts import attempted
 from sim.diagnosis.observations import Observed, observed_faults
 from sim.engine.execution import Execution
-from sim.engine.schedules import FIRST_STRAGGLER, NAMED, Schedule
+from sim.engine.schedules import CROWD, FIRST_STRAGGLER, NAMED, Schedule
 from sim.state.codes import Hazard, Stop
 
 STEPS_AN_ORDER = 1 << 23
+CLUSTERS_IN_A_CROWD = 1024  # their clocks interleave, so each costs more than the one before
 ALWAYS_TRIED = 8  # of a kernel's launches; after those, only the 16th, the 32nd and so on
 
 
@@ -35,15 +36,15 @@ def try_other_orders(usual: Execution, commands: Commands) -> None:
     ):
         return
     seen = {_identity(fault) for kind in (False, True) for fault in observed_faults(m, len(flat.sites), kind)}
-    limited = replace(options, stop_after=min(STEPS_AN_ORDER, options.max_steps), progress=None)
     # Each workgroup and wave is the last in turn, for as long as one order's steps last.
     spent, past_last = 0, FIRST_STRAGGLER + 2 * max(m.cluster_count, m.code.waves_per_group)
     with usual.undone():
         for number, (how, schedule) in list(NAMED.items())[1:]:
-            if number >= FIRST_STRAGGLER and (number >= past_last or spent + m.steps > STEPS_AN_ORDER):
+            if number >= FIRST_STRAGGLER and (number >= past_last or spent + _steps(usual) > STEPS_AN_ORDER):
                 return
-            with attempted(replace(usual.setup, options=replace(limited, schedule=schedule))) as other:
-                spent += other.machine.steps if number >= FIRST_STRAGGLER else 0
+            limited = replace(options, schedule=schedule, stop_after=_budget(usual, schedule), progress=None)
+            with attempted(replace(usual.setup, options=limited)) as other:
+                spent += _steps(other) if number >= FIRST_STRAGGLER else 0
                 faults = observed_faults(other.machine, len(flat.sites))
                 if any(
                     fault.hazard == Hazard.TRAP and _identity(fault) not in seen for fault in faults
@@ -55,6 +56,17 @@ def try_other_orders(usual: Execution, commands: Commands) -> None:
             usual.gap = usual.gap or other.gap
             if new or other.gap:
                 return
+
+
+def _steps(run: Execution) -> int:
+    return run.machine.steps + run.machine.extra_steps
+
+
+def _budget(usual: Execution, schedule: Schedule) -> int:
+    most, clusters = min(STEPS_AN_ORDER, usual.setup.options.max_steps), usual.machine.cluster_count
+    if schedule.resident == CROWD and clusters > CLUSTERS_IN_A_CROWD:
+        return min(most, _steps(usual) * CLUSTERS_IN_A_CROWD // clusters)
+    return most
 
 
 def _adopt(known: dict[Any, Finding], found: dict[Any, Finding], number: int, how: str) -> bool:

@@ -5,7 +5,8 @@ It shares no code with simrun, and follows the PTX ISA ("Memory Consistency Mode
 
 - On AMD, a lane that took part in a release fence may run the acquire fence alone.
 - The acquire of an NVIDIA barrier is a fence, so it also serves a relaxed read before it.
-- Any store ends a release sequence, as in C++20. PTX lets the releasing thread's own strong store continue it.
+
+Unlike PTX and simrun, it lets the releasing thread's own strong store end a release sequence, as C++20 does.
 
 A set is an integer. An access has a bit for each way in which it can be known, so a mask picks spaces and ways.
 """
