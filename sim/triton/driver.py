@@ -23,6 +23,7 @@ from sim.triton.kernels import Binary, flattened, read_binary, triton_target
 from sim.triton.snapshots import Snapshot
 
 ADDRESS = np.dtype(np.uint64)
+KERNELS_KEPT = 512  # lowered ones take megabytes each, and a test suite has thousands
 MOST_THREADS, MOST_REGISTERS = 1024, 255
 
 
@@ -61,7 +62,9 @@ class Driver:
     gpu: ClassVar[Gpu]
 
     def __init__(self) -> None:
-        self.launcher_cls = functools.partial(Launcher, self.gpu, functools.cache(self._load))
+        self.launcher_cls = functools.partial(
+            Launcher, self.gpu, functools.lru_cache(KERNELS_KEPT)(self._load)
+        )
         self.utils = SimpleNamespace(
             get_device_properties=self._properties,
             load_binary=lambda name, *_: (name, name, MOST_REGISTERS, 0, MOST_THREADS),
