@@ -13,10 +13,27 @@ order"), so the last workgroup may reset the counter that told it that it was la
 from __future__ import annotations
 
 from sim.atomics.clocks import unknown_lanes
-from sim.atomics.ordering import knowledge_of, retire_lds_loads, scope_instance
+from sim.atomics.ordering import knowledge_of
 from sim.atomics.signs import has_returned
 from sim.memory.flags import is_volatile_data
 from sim.memory.history import NO_HISTORY, Link, slots_at
+from sim.memory.pairs import (
+    PLAIN_READS,
+    WIDE_ATOMICS_32,
+    WIDE_ATOMICS_64,
+    conflict,
+    conflict_on_paper,
+    crosses_proxies,
+    harmless_sites,
+    is_awaited,
+    is_clean_repeat,
+    is_plain_write,
+    may_overtake,
+    needs_no_cache_control,
+    ordering_actor,
+    overtakes,
+    site_bit,
+)
 from sim.memory.probe import log_clash
 from sim.native.functions import native, native_inline
 from sim.native.primitives import bit_length, bits, compare_bytes, lowest
@@ -30,157 +47,14 @@ from sim.state.codes import (
     Access,
     Hazard,
     Queue,
-    Scope,
-    Space,
     Stop,
 )
 from sim.state.faults import count_fault, log_racy_load
 from sim.state.structs import Fault, HistoryNode, Machine, Record, Region, Wave
 
-# Each access that is no plain write has one bit in `HistoryNode.sites`, from the range for its class.
-PLAIN_READS, WIDE_ATOMICS_32, WIDE_ATOMICS_64 = (1 << 32) - 1, (1 << 12) - 1 << 32, (1 << 6) - 1 << 44
 SATURATED = 4096  # a pair of sites that has raced this often is no longer counted access by access
 RACING_WRITES_KEPT = 8
 STEPS_PER_COMPARISON = 8  # so that the step budget also ends a loop that is slow for all its races
-
-
-@native_inline
-def is_plain_write(record: Record) -> bool:
-    return record.flags & (Access.WRITE | Access.STRONG) == Access.WRITE
-
-
-@native_inline
-def atomic_class(m: Machine, region: Region, record: Record) -> int:
-    """The range of site bits for an atomic whose scope holds all that can reach the region, else 0."""
-    widest = Scope.DEVICE
-    if region.space != Space.GLOBAL:
-        widest = Scope.CLUSTER if m.code.cluster_size > 1 else Scope.WORKGROUP
-    if (
-        record.flags & (Access.STRONG | Access.ASYNC_PROXY) != Access.STRONG
-        or record.scope < widest
-        or is_volatile_data(record.flags)
-    ):
-        return 0
-    return WIDE_ATOMICS_32 if record.width == 4 else WIDE_ATOMICS_64 if record.width == 8 else 0
-
-
-@native_inline
-def site_bit(m: Machine, region: Region, record: Record) -> int:
-    if not record.flags & Access.STRONG:
-        return 1 << (record.site & 31)
-    kind = atomic_class(m, region, record)
-    if kind == WIDE_ATOMICS_32:
-        return 1 << 32 + record.site % 12
-    return 1 << (44 + record.site % 6 if kind else 50 + record.site % 14)
-
-
-@native_inline
-def class_of(site: int) -> int:
-    """The bits of all sites that are harmless whenever the one with this bit is."""
-    for kind in (PLAIN_READS, WIDE_ATOMICS_32, WIDE_ATOMICS_64):
-        if site & kind:
-            return kind
-    return site
-
-
-@native_inline
-def is_clean_repeat(before: Record, now: Record) -> bool:
-    """Whether `now` repeats an access that had no hazard, so that nothing older can have one with the same lanes."""
-    alike = before.site == now.site and before.actor == now.actor and before.owner == now.owner == -1
-    return alike and not before.flags & Access.FAULTY and not now.flags & ~before.flags & Access.WRITE
-
-
-@native_inline
-def harmless_sites(m: Machine, region: Region, record: Record) -> int:
-    """The site bits of accesses that cannot conflict with this one."""
-    return atomic_class(m, region, record) | (0 if record.flags & Access.WRITE else PLAIN_READS)
-
-
-@native_inline
-def conflict(m: Machine, before: Record, now: Record) -> bool:
-    return (
-        _conflict_on_paper(m, before, now)
-        or _meets_volatile_data(before, now)
-        or _meets_volatile_data(now, before)
-    )
-
-
-@native_inline
-def _meets_volatile_data(write: Record, other: Record) -> bool:
-    return write.flags & Access.WRITE != 0 and is_volatile_data(other.flags)
-
-
-@native
-def _conflict_on_paper(m: Machine, before: Record, now: Record) -> bool:
-    if not (before.flags | now.flags) & Access.WRITE:
-        return False
-    if not before.flags & now.flags & Access.STRONG or (before.flags ^ now.flags) & Access.ASYNC_PROXY:
-        return True
-    scope = min(before.scope, now.scope)
-    wider = before.flags if before.width > now.width else now.flags
-    if scope == Scope.THREAD or (
-        m.code.independent_lanes and before.width != now.width and not wider & Access.PACKED
-    ):
-        return True
-    return not _holds_both(m, before, now, scope)
-
-
-@native_inline
-def ordering_actor(before: Record, now: Record) -> int:
-    """Whose progress orders `before`: pipelined operations need only be issued in order."""
-    return before.issuer if before.flags & now.flags & Access.PIPELINED else before.actor
-
-
-@native_inline
-def crosses_proxies(before: Record, now: Record) -> bool:
-    return now.flags & ~before.flags & Access.ASYNC_PROXY != 0
-
-
-@native
-def is_awaited(wave: Wave, before: Record, now: Record) -> bool:
-    """Whether `before` is a load to LDS that the compiler waits for, because its own wave touches it."""
-    if not before.flags & Access.AWAITED or before.issuer != wave.actor:
-        return False
-    if not now.flags & Access.AWAITED:
-        retire_lds_loads(wave, before.time)
-    return True
-
-
-@native_inline
-def may_overtake(before: Record, now: Record) -> bool:
-    """Whether `now` is a tensor copy, and `before` its own wave's access or earlier tensor copy."""
-    is_own = before.actor == now.issuer or (before.actor == now.actor and before.time != now.time)
-    return now.flags & Access.OVERTAKES != 0 and is_own
-
-
-@native
-def overtakes(wave: Wave, before: Record, plane: int) -> bool:
-    """For such a pair. A read that nothing retires is done if its value was used, which is not followed."""
-    writes = before.flags & Access.WRITE != 0
-    if before.actor != wave.actor:
-        return False
-    if plane & GLOBAL_PLANE:
-        return writes and before.time > wave.stores_retired
-    return (writes or plane >= TO_STRICT) and before.time > wave.lds_retired
-
-
-@native
-def _needs_no_cache_control(m: Machine, before: Record, now: Record) -> bool:
-    """Whether fences tagged `amdgcn-av` are enough to order two global accesses; see `isa.llvm.uncached`."""
-    if not before.flags & Access.WRITE:
-        return True
-    available = _holds_both(m, before, now, before.scope)
-    visible = now.flags & (Access.WRITE | Access.OBSERVES) == Access.WRITE or _holds_both(
-        m, before, now, now.scope
-    )
-    if available:
-        return visible or now.flags & Access.FLUSHED != 0
-    return visible and before.flags & Access.FLUSHED != 0
-
-
-@native_inline
-def _holds_both(m: Machine, before: Record, now: Record, scope: int) -> bool:
-    return scope_instance(m, before.issuer, scope) == scope_instance(m, now.issuer, scope)
 
 
 @native
@@ -204,7 +78,7 @@ def _unordered(wave: Wave, lane: int, before: Record, now: Record, theirs: int, 
     clock, uncached = clocks[plane], clocks[GLOBAL_PLANE + TO_PROXY]
     theirs = unknown_lanes(m.heap, clock, actor, theirs, before.time)
     is_amd_global = plane & GLOBAL_PLANE and not m.code.independent_lanes
-    if theirs and uncached and is_amd_global and _needs_no_cache_control(m, before, now):
+    if theirs and uncached and is_amd_global and needs_no_cache_control(m, before, now):
         theirs = unknown_lanes(m.heap, uncached, actor, theirs, before.time)
     if (
         theirs
@@ -412,7 +286,7 @@ def _report_race(wave: Wave, region: Region, lane: int, node: HistoryNode, racin
     """Returns the earlier site's bit if the pair has raced so often that counting it is a waste, else 0."""
     m, before = wave.machine, region.records[node.record]
     hazard = int(Hazard.RACE)
-    if not _conflict_on_paper(m, before, m.access):
+    if not conflict_on_paper(m, before, m.access):
         hazard = _volatile_hazard(wave, region, lane, before, racing, offset)
     fault = report(wave, region, hazard, lane, before, racing, offset)
     if fault.count <= SATURATED or node.link != Link.PASSING or is_plain_write(m.access):

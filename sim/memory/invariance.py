@@ -6,8 +6,9 @@ may move them past any barrier, so no ordering excuses a write in the same launc
 
 from __future__ import annotations
 
-from sim.memory.conflicts import PLAIN_READS, report
+from sim.memory.conflicts import report
 from sim.memory.history import NO_HISTORY, Link, slots_at
+from sim.memory.pairs import PLAIN_READS
 from sim.native.functions import native
 from sim.native.primitives import bits
 from sim.state.codes import Access, Hazard

@@ -14,25 +14,7 @@ from __future__ import annotations
 
 from sim.atomics.clocks import unknown_lanes
 from sim.atomics.locations import end_sequences
-from sim.memory.conflicts import (
-    PLAIN_READS,
-    STEPS_PER_COMPARISON,
-    atomic_class,
-    check_cell,
-    check_overlap,
-    class_of,
-    conflict,
-    crosses_proxies,
-    harmless_sites,
-    is_awaited,
-    is_clean_repeat,
-    is_plain_write,
-    may_overtake,
-    ordering_actor,
-    overtakes,
-    site_bit,
-    stores_present_value,
-)
+from sim.memory.conflicts import STEPS_PER_COMPARISON, check_cell, check_overlap, stores_present_value
 from sim.memory.history import (
     NEVER_WRITTEN,
     NO_HISTORY,
@@ -45,6 +27,21 @@ from sim.memory.history import (
 )
 from sim.memory.invariance import check_invariance
 from sim.memory.pages import open_pages
+from sim.memory.pairs import (
+    PLAIN_READS,
+    atomic_class,
+    class_of,
+    conflict,
+    crosses_proxies,
+    harmless_sites,
+    is_awaited,
+    is_clean_repeat,
+    is_plain_write,
+    may_overtake,
+    ordering_actor,
+    overtakes,
+    site_bit,
+)
 from sim.memory.probe import keep_older
 from sim.memory.rivals import follow_access
 from sim.native.functions import native, native_inline
