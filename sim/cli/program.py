@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sim.cli.interrupts import on_interrupt
+from sim.cli.outputs import FOR_ALL_RUNS
 from sim.cli.terminal import Terminal
 from sim.common.errors import InputError, Unsupported
 from sim.process.checked import count_line
@@ -21,10 +22,8 @@ from sim.program.targets import find_target
 from sim.report.destinations import Destinations
 from sim.report.document import json_report
 from sim.report.files import replacing
-from sim.report.junit import write_junit
 from sim.report.lines import BOLD, PLAIN
 from sim.report.result import Result
-from sim.report.sarif import write_sarif
 from sim.report.text import closing_lines
 from sim.watching.watch import Watch
 
@@ -41,8 +40,7 @@ def _write_report(results: Sequence[Result], path: Path) -> None:
 
 WRITERS: dict[str, Callable[[Sequence[Result], Path], object]] = {
     "report": _write_report,
-    "junit": write_junit,
-    "sarif": write_sarif,
+    **FOR_ALL_RUNS,
 }
 
 

@@ -17,7 +17,7 @@ from sim.torch.memory import Memory
 from sim.torch.operators import run_operator
 from sim.torch.pinned import KEY, host_operator
 from sim.torch.references import UNFUSED
-from sim.torch.schemas import schema_of
+from sim.torch.schemas import returns_view, schema_of
 from sim.torch.shim import ANSWERER, shim
 
 SHARED_KEYS = ("CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional")
@@ -62,7 +62,7 @@ def _register_operators(gpu: Gpu, memory: Memory) -> None:
 
     def record_stream(tensor: torch.Tensor, stream: torch.Stream) -> None:
         if block := memory.of(tensor):
-            block.also_used_on.add(stream.stream_id)
+            block.is_recorded = True
 
     aten, fallbacks = torch.library.Library("aten", "IMPL"), torch.library.Library("_", "IMPL")
     _kept.extend((aten, fallbacks))
@@ -85,8 +85,7 @@ def _register_operators(gpu: Gpu, memory: Memory) -> None:
 
 def _is_view(name: str) -> bool:
     base, _, overload = name.partition(".")
-    returns = torch._C._get_schema(f"aten::{base}", overload).returns
-    return any(each.alias_info and not each.alias_info.is_write for each in returns)
+    return returns_view(torch._C._get_schema(f"aten::{base}", overload))
 
 
 def _stand_in_for_cuda(gpu: Gpu, memory: Memory, answers: streams.Answers) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import mmap
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -33,7 +33,7 @@ class Block:
     made: Allocation
     start: int  # in the host's memory
     stream: int  # on which it was made
-    also_used_on: set[int] = field(default_factory=set)
+    is_recorded: bool = False  # `record_stream` has been called on it
     unwritten_from: Allocation | None = None  # if an operator passed another's unwritten bytes on to it
 
 
@@ -126,7 +126,7 @@ class Memory:
                 continue
             is_pinned, size = block.made.host_may_touch, block.made.size
             gpu.held_bytes -= 0 if is_pinned else size
-            if is_pinned or block.also_used_on or not gpu.has_side_streams:  # the allocator waits for these
+            if is_pinned or block.is_recorded or not gpu.has_side_streams:  # the allocator waits for these
                 self._release(block)
             else:
                 self._cached.setdefault((block.stream, -size // ROUNDING), []).append(block)

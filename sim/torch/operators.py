@@ -23,11 +23,11 @@ from sim.torch.memory import Block, Memory
 from sim.torch.pinned import WATCHED, watch
 from sim.torch.references import draw_seed, reference_for, seeded
 from sim.torch.schemas import Schema, tensors_in
-from sim.torch.shim import shim
+from sim.torch.shim import shim, storages_on_cpu
 from sim.torch.unwritten import Trial, poison_for, use_by_host
 from sim.torch.views import Mask, View
 
-CPU, GPU = torch.device("cpu"), torch.device("cuda", 0)
+CPU = torch.device("cpu")
 ALREADY_DONE = DispatchKeySet(DispatchKey.AutocastCPU) | DispatchKeySet(WATCHED)
 WAITING = "an operator of PyTorch behind a launch that waits for another stream is not modelled"
 
@@ -129,14 +129,8 @@ class Call:
         if self.schema.base == "set_":  # which leaves its old one behind
             storages += [tensor.untyped_storage() for tensor in self.on_gpu]
         size_before = self.args[0].untyped_storage().nbytes() if self.schema.base == "resize_" else None
-        for storage in storages:
-            shim().label_storage(storage._cdata, False)
-        try:
-            with on_cpu(self.on_gpu):
-                result = self.reference(*self.args, **self.kwargs)
-        finally:
-            for storage in storages:
-                shim().label_storage(storage._cdata, True)
+        with storages_on_cpu(storages), on_cpu(self.on_gpu):
+            result = self.reference(*self.args, **self.kwargs)
         self._new(result)
         if size_before is not None:
             self._poison(result, size_before)

@@ -34,10 +34,9 @@ SCATTERS = _names(
     "index_put_ _index_put_impl_ index_copy_ index_fill_ scatter_ put_ index_add_ index_reduce_ scatter_add_ "
     "scatter_reduce_"
 )
-RUNNING_STATISTICS = _names(
-    "running_mean running_var"
-)  # batch norm updates them, although its schema denies it
 ATOMIC = _names("index_add_ index_reduce_ scatter_add_ scatter_reduce_")
+# Batch norm updates these arguments, although its schema denies it.
+RUNNING_STATISTICS = _names("running_mean running_var")
 # The host waits for these, as it does for those whose result or whose result's shape depends on data.
 WAITS = _names("_linalg_check_errors masked_scatter_ masked_scatter")
 WAITS_FOR_MASKS = _names("index index_put index_put_ _index_put_impl_")
@@ -81,13 +80,16 @@ class Schema:
         return self.always_waits
 
 
+def returns_view(schema: torch.FunctionSchema) -> bool:
+    return any(each.alias_info and not each.alias_info.is_write for each in schema.returns)
+
+
 @functools.cache
 def schema_of(op: Any) -> Schema:
     schema = op._schema
     base, names = schema.name.partition("::")[2], tuple(each.name for each in schema.arguments)
     written = {each.name for each in schema.arguments if each.alias_info and each.alias_info.is_write}
     outs = {each.name for each in schema.arguments if each.is_out}
-    is_view = any(each.alias_info and not each.alias_info.is_write for each in schema.returns)
     from_data = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
     return Schema(
         op=op,
@@ -95,7 +97,7 @@ def schema_of(op: Any) -> Schema:
         names=names,
         written=frozenset(written),
         unread=frozenset(outs | set(names[:1] if base in IGNORE_FIRST else ())),
-        only_looks=is_view or base in ONLY_LOOK,
+        only_looks=returns_view(schema) or base in ONLY_LOOK,
         is_random=torch.Tag.nondeterministic_seeded in op.tags,
         always_waits=base in WAITS or bool(from_data.intersection(op.tags)),
     )

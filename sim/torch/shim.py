@@ -10,6 +10,8 @@ import shlex
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from ctypes import c_bool, c_int, c_int64, c_void_p
 from enum import IntEnum
 from pathlib import Path
@@ -61,6 +63,17 @@ def shim() -> ctypes.PyDLL:
         function = getattr(library, name)
         function.restype, function.argtypes = result, parameters
     return library
+
+
+@contextmanager
+def storages_on_cpu(storages: Sequence[torch.UntypedStorage]) -> Iterator[None]:
+    for storage in storages:
+        shim().label_storage(storage._cdata, False)
+    try:
+        yield
+    finally:
+        for storage in storages:
+            shim().label_storage(storage._cdata, True)
 
 
 def _build(built: Path) -> None:

@@ -9,7 +9,7 @@ import torch
 from sim.process.gpu import Gpu
 from sim.torch.memory import Memory
 from sim.torch.pinned import watch
-from sim.torch.shim import shim
+from sim.torch.shim import storages_on_cpu
 from sim.torch.unwritten import poison_for
 
 PYTHON_KEY = torch._C.DispatchKey.Python  # of fake tensors and of wrappers, which have no bytes of their own
@@ -43,11 +43,8 @@ def install(gpu: Gpu, memory: Memory) -> None:
         if self.device.type != "cuda":
             return base.resize_(self, size)
         kept = min(size, self.nbytes())
-        shim().label_storage(self._cdata, False)
-        try:
+        with storages_on_cpu([self]):
             base.resize_(self, size)
-        finally:
-            shim().label_storage(self._cdata, True)
         memory.add_unwritten(self, base.data_ptr(self), poison_for(torch.uint8), kept)
         return self
 

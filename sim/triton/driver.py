@@ -113,7 +113,6 @@ class Driver:
 class Launcher:
     def __init__(self, gpu: Gpu, load: Any, source: Any, metadata: Any) -> None:
         self._gpu, self._load, self._metadata = gpu, load, metadata
-        self._names = source.fn.arg_names if hasattr(source, "fn") else None
         self._signature = source.signature
         cache = importlib.import_module("triton.runtime.cache")
         self._folder = Path(cache.get_cache_manager(metadata.hash).cache_dir)
